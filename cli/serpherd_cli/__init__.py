@@ -1,0 +1,1 @@
+"""The commands, the embedded stack and the demo. Internal."""

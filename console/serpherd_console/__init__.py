@@ -1,0 +1,1 @@
+"""Web pages on top of the public API. Internal."""

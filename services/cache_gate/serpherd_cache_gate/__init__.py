@@ -1,0 +1,1 @@
+"""Answers tasks from Redis, and lets identical tasks share one scrape. Internal."""

@@ -1,0 +1,1 @@
+"""The door for workers, and webhooks to clients. Internal."""

@@ -1,0 +1,1 @@
+"""Chooses task and server, keeps the slot ledger, watches servers' health. Internal."""

@@ -1,0 +1,1 @@
+"""The front door for clients and admins. Internal."""

@@ -1,0 +1,1 @@
+"""Time: tracked keywords and their history, the pool sweep, retention. Internal."""

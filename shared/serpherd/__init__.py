@@ -1,0 +1,1 @@
+"""What the services share: the task lifecycle, the stores, the bus and the API client."""

@@ -1,0 +1,47 @@
+"""Which network addresses a URL from a user may lead to."""
+
+import socket
+from collections.abc import Iterable
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+
+Address = IPv4Address | IPv6Address
+Network = IPv4Network | IPv6Network
+
+GLOBAL_UNICAST = IPv6Network("2000::/3")
+NAT64 = IPv6Network("64:ff9b::/96")
+# Special-purpose ranges that some Python versions call global.
+SPECIAL = (IPv4Network("192.0.0.0/24"), IPv4Network("192.88.99.0/24"), IPv6Network("3fff::/20"))
+
+
+def is_allowed(address: Address, allowed: Iterable[Network]) -> bool:
+    """True for the public internet, and for the networks that the operator has opened."""
+    if isinstance(address, IPv6Address) and address.ipv4_mapped:
+        address = address.ipv4_mapped
+    return _is_public(address) or any(address in network for network in allowed)
+
+
+def _is_public(address: Address) -> bool:
+    if isinstance(address, IPv6Address):
+        if address in NAT64:
+            return _is_public(IPv4Address(address.packed[-4:]))
+        if address.sixtofour:
+            return _is_public(address.sixtofour)
+        if address not in GLOBAL_UNICAST or address.teredo:
+            return False
+    special = any(address in network for network in SPECIAL)
+    return address.is_global and not address.is_multicast and not special
+
+
+def literal_address(host: str) -> Address | None:
+    """The address that a host shows without a look-up: `::1`, `127.1`, `2130706433`, `localhost`."""
+    host = host.strip("[]").rstrip(".").lower()
+    if host == "localhost" or host.endswith(".localhost"):
+        return IPv4Address("127.0.0.1")
+    try:
+        return ip_address(host)
+    except ValueError:
+        pass
+    try:
+        return IPv4Address(socket.inet_aton(host))
+    except (OSError, ValueError):
+        return None

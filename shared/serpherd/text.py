@@ -1,0 +1,50 @@
+"""When two keywords, anchor keys or domains count as the same."""
+
+import re
+import unicodedata
+from ipaddress import ip_address
+from urllib.parse import unquote, urlsplit
+
+import idna
+
+OPERATORS = frozenset({"OR", "AND", "NOT"})
+LABELS = re.compile(r"[a-z0-9_]([a-z0-9_-]{0,62})(\.[a-z0-9_]([a-z0-9_-]{0,62}))*")
+
+
+def canonical(text: str) -> str:
+    """NFC, single spaces and lower case, except for search operators: `Cats  OR dogs`."""
+    words = unicodedata.normalize("NFC", text).split()
+    return " ".join(word if word in OPERATORS else word.lower() for word in words)
+
+
+def ascii_host(host: str) -> str:
+    """`Bücher.example.` gives `xn--bcher-kva.example`. Raises ValueError if it is no host."""
+    if ":" in host:
+        return f"[{ip_address(host.strip('[]'))}]"
+    name = host.rstrip(".").lower()
+    if not name.isascii():
+        try:
+            name = idna.encode(name, uts46=True).decode()
+        except idna.IDNAError:
+            name = ""
+    if len(name) > 253 or not LABELS.fullmatch(name):
+        raise ValueError(f'"{host[:80]}" is not a host name')
+    return name
+
+
+def host_and_path(site: str) -> tuple[str, str]:
+    """Split `shop.example/blog/`, or a URL, into an ASCII host without `www.` and `/blog`."""
+    parts = urlsplit(site if "://" in site else f"//{site}")
+    host = ascii_host(parts.hostname or "").removeprefix("www.")
+    return host, unicodedata.normalize("NFC", unquote(parts.path)).rstrip("/")
+
+
+def points_to(link: str, target: str, *, subdomains: bool = True) -> bool:
+    """Whether a link leads to the target site, and to its path if the target has one."""
+    try:
+        host, path = host_and_path(link)
+    except ValueError:
+        return False
+    target_host, target_path = host_and_path(target)
+    on_site = host == target_host or (subdomains and host.endswith(f".{target_host}"))
+    return on_site and f"{path}/".startswith(f"{target_path}/")

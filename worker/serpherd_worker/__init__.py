@@ -1,0 +1,1 @@
+"""The worker library, and the bundled worker built on it."""
