@@ -1,0 +1,141 @@
+"""One child process: started, restarted whenever it dies, and stopped gently, then by force."""
+
+import asyncio
+import logging
+import signal
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from serpherd_cli.stack import logfile
+from serpherd_cli.stack.folder import DataFolder
+from serpherd_cli.stack.info import StackError
+from serpherd_cli.stack.orphans import signal_group
+from serpherd_cli.stack.ports import LOOPBACK
+
+START_SECONDS = 180
+START_TRIES = 3
+STOP_SECONDS = 30
+STEADY_SECONDS = 10
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str  # replicas share it, and their log
+    command: Sequence[str | Path]
+    env: Mapping[str, str] = field(repr=False)
+    port: int
+    # Given the pid once the port is open; raises until the program is fit for use.
+    probe: Callable[[int], Awaitable[object]] | None = None
+    host: str = LOOPBACK
+
+
+def back_off(quick_deaths: int) -> float:
+    """0.1 s before the first restart, doubling to 3.2 s while the child keeps dying young."""
+    return 0.1 * (1 << min(quick_deaths, 5))
+
+
+class Child:
+    """One program, restarted whenever it ends between `start` and `stop`."""
+
+    def __init__(self, program: Program, folder: DataFolder, changed: Callable[[], None]) -> None:
+        self.program = program
+        self.pid: int | None = None
+        self._log = folder.path / "logs" / f"{program.name}.log"
+        self._roster = folder.roster
+        self._changed = changed
+        self._deaths = 0
+        self._keeper: asyncio.Task[None] | None = None
+        self._stop_signal = signal.SIGTERM
+
+    async def start(self) -> None:
+        """Start it and wait until it answers."""
+        self._keeper = asyncio.create_task(self._keep_running())
+        give_up_at = self._deaths + START_TRIES
+        problem = "its port is closed"
+        try:
+            async with asyncio.timeout(START_SECONDS):
+                while self._deaths < give_up_at:
+                    try:
+                        async with asyncio.timeout(10):
+                            return await self._probe()
+                    except Exception as error:  # each driver has its own; all mean "not yet"
+                        problem = repr(error)
+                    await asyncio.sleep(0.05)
+            failure = "keeps ending as it starts"
+        except TimeoutError:
+            failure = f"did not answer within {START_SECONDS} s: {problem}"
+        raise StackError(f"{self.program.name} {failure}. {logfile.tail(self._log)}")
+
+    async def run_once(self) -> None:
+        if status := await self._run():
+            name = self.program.name
+            raise StackError(f"{name} ended with status {status}. {logfile.tail(self._log)}")
+
+    async def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
+        if self._keeper:
+            if not self._keeper.cancelling():
+                self._stop_signal = how
+                self._keeper.cancel()
+            await asyncio.wait([self._keeper])
+
+    async def _probe(self) -> None:
+        _, writer = await asyncio.open_connection(self.program.host, self.program.port)
+        writer.close()
+        if self.pid is None:
+            raise ProcessLookupError
+        if self.program.probe:
+            await self.program.probe(self.pid)
+
+    async def _keep_running(self) -> None:
+        quick_deaths = 0
+        while True:
+            began = time.monotonic()
+            try:
+                ending = f"ended with status {await self._run()}"
+            except OSError as error:
+                ending = f"could not be run: {error}"
+            self._deaths += 1
+            log.warning("%s %s; restarting it. See %s", self.program.name, ending, self._log)
+            if time.monotonic() - began > STEADY_SECONDS:
+                quick_deaths = 0
+            await asyncio.sleep(back_off(quick_deaths))
+            quick_deaths += 1
+
+    async def _run(self) -> int:
+        with self._log.open("ab") as output:
+            process = await asyncio.create_subprocess_exec(
+                *self.program.command,
+                env=self.program.env,
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,  # Ctrl-C reaches only us, and we stop children in order
+            )
+        try:
+            self._roster.add(process.pid)
+            self.pid = process.pid
+            self._changed()
+            while process.returncode is None:
+                logfile.rotate(self._log)
+                await _wait(process, 2)
+            return process.returncode
+        finally:
+            if process.returncode is None:
+                signal_group(process.pid, self._stop_signal)
+                await _wait(process, STOP_SECONDS)
+            signal_group(process.pid, signal.SIGKILL)  # also whatever it started
+            await process.wait()
+            self._roster.remove(process.pid)
+            self.pid = None
+            self._changed()
+
+
+async def _wait(process: asyncio.subprocess.Process, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await process.wait()
