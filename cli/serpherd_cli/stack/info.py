@@ -24,7 +24,10 @@ class StoreUrls:
     @property
     def store_env(self) -> dict[str, str]:
         """The four URLs as the variables that a service reads."""
-        return {f"SERPHERD_{f.name.upper()}": getattr(self, f.name) for f in fields(StoreUrls)}
+        return {name: getattr(self, key) for name, key in STORE_VARIABLES.items()}
+
+
+STORE_VARIABLES = {f"SERPHERD_{f.name.upper()}": f.name for f in fields(StoreUrls)}
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ OPTIONS = (
     "--mysqlx=OFF",
     "--skip-name-resolve",
     "--skip-log-bin",
+    "--character-set-server=utf8mb4",
+    "--collation-server=utf8mb4_0900_ai_ci",
     "--performance-schema=OFF",
     "--max-connections=1000",
     "--innodb-buffer-pool-size=64M",

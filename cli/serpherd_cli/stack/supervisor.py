@@ -31,8 +31,10 @@ class Supervisor:
         """Run a program that is meant to end, and to succeed."""
         await Child(program, self._folder, self._changed).run_once()
 
-    async def stop(self) -> None:
-        children, self._children = self._children, []
+    async def stop(self, name: str | None = None) -> None:
+        """Stop for good the children of one name, or all."""
+        children = self._named(name) if name else self._children
+        self._children = [child for child in self._children if child not in children]
         await together(*(child.stop() for child in children))
 
     @asynccontextmanager

@@ -1,0 +1,46 @@
+"""Bundled workers, each with its row in `servers`."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from serpherd.signing import new_secret
+from serpherd_cli.stack import services
+from serpherd_cli.stack.admin import Admin
+from serpherd_cli.stack.folder import DataFolder
+from serpherd_cli.stack.ports import LOOPBACK
+from serpherd_cli.stack.supervisor import Supervisor
+
+
+@dataclass
+class Workers:
+    folder: DataFolder
+    supervisor: Supervisor
+    admin: Admin
+    env: Mapping[str, str] = field(repr=False)
+    running: set[str] = field(default_factory=set)
+
+    async def add(self, name: str, is_priority: bool, slots: int, args: Sequence[str]) -> int:
+        if name in self.running:
+            raise ValueError(f'a worker named "{name}" is already running')
+        self.running.add(name)
+        rows = self.folder.state.servers
+        port = self.folder.port(f"worker {name}")
+        ip = f"{LOOPBACK}:{port}"
+        reclaimed = await self.admin.reclaim_server(rows[name], ip) if name in rows else None
+        secret = reclaimed or new_secret()
+        # Started first, so that the dispatcher never finds a new server down.
+        await self.supervisor.start(services.worker(port, slots, secret, args, self.env))
+        if not reclaimed:
+            rows[name] = await self.admin.add_server(
+                name, ip, secret, is_priority=is_priority, slots=slots
+            )
+            self.folder.save()
+        return rows[name]
+
+    async def retire_all_but(self, wanted: Collection[str]) -> None:
+        """Delete the rows of an earlier run's other workers. The operator's own servers stay."""
+        rows = self.folder.state.servers
+        for name in [name for name in rows if name not in wanted]:
+            await self.admin.delete_server(rows[name])
+            del rows[name]
+            self.folder.save()

@@ -1,0 +1,103 @@
+"""`serpherd up`. The stack itself is imported only when the command runs."""
+
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from serpherd_cli.stack import Stack, StackInfo
+
+
+def up(
+    data_dir: Annotated[
+        Path | None,
+        typer.Option(
+            help="Where the data and the logs are kept.",
+            show_default="$SERPHERD_DATA_DIR, or ~/.local/share/serpherd",
+        ),
+    ] = None,
+    host: Annotated[
+        str, typer.Option(help="Address for clients and workers; 0.0.0.0 admits other machines.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(min=1, max=65535, help="Port of the API and the console.")
+    ] = 8000,
+    workers: Annotated[int, typer.Option(min=0, max=64, help="Bundled workers to run.")] = 1,
+    scale: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SERVICE=N", help="Run N replicas of a service. Repeatable."),
+    ] = None,
+) -> None:
+    """Run the stores, the five services and bundled workers on this machine, without Docker."""
+    import asyncio
+    import logging
+
+    from serpherd_cli.stack import Stack, StackError, default_data_dir
+
+    replicas = dict(map(_replicas, scale or ()))
+    folder = (data_dir or default_data_dir()).expanduser().absolute()
+    # The user hears of each restart, but not of the drivers' tries at a store that is starting.
+    logging.getLogger().addHandler(logging.NullHandler())
+    logging.getLogger("serpherd_cli").addHandler(logging.StreamHandler())
+    try:
+        stack = Stack(folder, host=host, port=port, workers=workers, scale=replicas)
+        asyncio.run(_run_until_signalled(stack, folder))
+    except StackError as error:
+        typer.echo(error, err=True)
+        raise typer.Exit(1) from None
+
+
+def _replicas(option: str) -> tuple[str, int]:
+    service, _, count = option.partition("=")
+    try:
+        return service, int(count)
+    except ValueError:
+        problem = f'"{option}" is not SERVICE=N, such as dispatcher=2.'
+        raise typer.BadParameter(problem, param_hint="--scale") from None
+
+
+async def _run_until_signalled(stack: "Stack", folder: Path) -> None:
+    import asyncio
+
+    async def run() -> None:
+        typer.echo(f"Starting Serpherd in {folder} ...", err=True)
+        async with stack:
+            typer.echo(_welcome(stack.info, folder))
+            await asyncio.Event().wait()
+
+    def stop() -> None:
+        if not running.cancelling():  # a second signal must not cut the stopping short
+            running.cancel()
+
+    running = asyncio.create_task(run())
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    for number in (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
+        asyncio.get_running_loop().add_signal_handler(number, stop)
+    await asyncio.wait([running])
+    if not running.cancelled():
+        running.result()
+
+
+def _welcome(info: "StackInfo", folder: Path) -> str:
+    import shlex
+
+    from serpherd_cli.stack import default_data_dir
+
+    where = "" if folder == default_data_dir() else f"SERPHERD_DATA_DIR={shlex.quote(str(folder))} "
+    return f"""
+Serpherd is ready.
+
+  Console    {info.api_url}/
+  Login      {info.admin_email}
+  Password   {info.admin_password}  (unless you have changed it)
+  API        {info.api_url}/docs, with the api_key in {folder / "stack.json"}
+  Callbacks  {info.callbacks_url}
+  Logs       {folder / "logs"}
+
+Next, open the console, or in another terminal run:
+
+  {where}serpherd status
+
+Ctrl-C stops everything and keeps the data."""
