@@ -1,1 +1,32 @@
-"""The worker library, and the bundled worker built on it."""
+"""Write a Serpherd worker as one async function; docs/workers.md shows how.
+
+The names below are public. Every submodule is internal.
+"""
+
+from serpherd_worker.egress import Egress
+from serpherd_worker.protocol import (
+    AnchorTask,
+    CaptchaError,
+    GeoLocation,
+    KeywordTask,
+    Proxy,
+    Result,
+    Status,
+    Task,
+    TaskError,
+)
+from serpherd_worker.server import Worker
+
+__all__ = [
+    "AnchorTask",
+    "CaptchaError",
+    "Egress",
+    "GeoLocation",
+    "KeywordTask",
+    "Proxy",
+    "Result",
+    "Status",
+    "Task",
+    "TaskError",
+    "Worker",
+]

@@ -1,0 +1,1 @@
+"""Internal: `serpherd worker check`, which plays the master to a worker."""

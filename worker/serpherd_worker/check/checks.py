@@ -1,0 +1,191 @@
+"""The protocol's rules, each tried on a running worker."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import parse_qsl
+
+from serpherd.signing import new_secret
+from serpherd_worker.check.master import QUERY, Lease, Master
+from serpherd_worker.check.results import Posted, fault_in
+from serpherd_worker.egress import NETWORK_ERRORS, describe
+from serpherd_worker.protocol import AnchorTask, KeywordTask, Task
+
+NO_SLOT = (429, 503)
+# How long a worker may take between freeing a slot and posting, or past a deadline.
+POSTING_LAG_SECONDS = 0.3
+DEADLINE_LAG_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str
+    verdict: Literal["ok", "failed", "skipped"]
+    note: str
+
+
+class BrokenError(Exception):
+    """The worker breaks the rule."""
+
+
+class UntestedError(Exception):
+    """The rule cannot be tried on this worker."""
+
+
+class Checks:
+    def __init__(self, master: Master, slots: int, engine: str, timeout: float) -> None:
+        self._master = master
+        self._slots = slots
+        self._engine = engine
+        self._timeout = timeout
+        self._kind: type[Task] | None = None
+        self._sent: list[Lease] = []
+
+    async def run(self) -> AsyncIterator[Finding]:
+        yield (alive := await self._try("answers /health", self._health))
+        if alive.verdict == "failed":
+            return
+        yield await self._try("checks signatures", self._signatures)
+        yield await self._try("does a keyword task", lambda: self._does(KeywordTask))
+        yield await self._try("does an anchor task", lambda: self._does(AnchorTask))
+        if self._kind is None:
+            advice = "no task gave a result; for a keyword worker, name an engine with --engine"
+            yield Finding("does some task", "failed", advice)
+            return
+        yield await self._try("posts again after a 5xx", self._posts_again)
+        yield await self._try("waits for resting proxies", self._resting)
+        yield await self._try("keeps to its slots", self._keeps_slots)
+        yield await self._try("frees a slot before posting", self._frees_first)
+        yield await self._try("stops at the deadline", self._stops)
+
+    async def _try(self, rule: str, check: Callable[[], Awaitable[str | None]]) -> Finding:
+        try:
+            return Finding(rule, "ok", await check() or "")
+        except UntestedError as reason:
+            return Finding(rule, "skipped", str(reason))
+        except BrokenError as reason:
+            return Finding(rule, "failed", str(reason))
+        except NETWORK_ERRORS as error:
+            return Finding(rule, "failed", f"no answer from the worker: {describe(error)}")
+        finally:
+            # Each check starts with an idle worker.
+            self._master.may_work.set()
+            self._master.may_post.set()
+            sent, self._sent = self._sent, []
+            await _within(self._timeout, [lease.posted for lease in sent if lease.accepted])
+
+    async def _health(self) -> None:
+        url = f"{self._master.worker}/health"
+        async with asyncio.timeout(5), self._master.http.get(url) as reply:
+            if reply.status >= 500:
+                raise BrokenError(f"it answered {reply.status}; anything below 500 means alive")
+
+    async def _signatures(self) -> None:
+        for kind in (AnchorTask, KeywordTask):
+            for secret, how in (("", "with no signature"), (new_secret(), "signed by a stranger")):
+                if (await self._send(self._lease(kind), secret)).accepted:
+                    raise BrokenError(f"{kind.path} accepted a task {how}; answer 401")
+
+    async def _does(self, kind: type[Task]) -> str:
+        lease = await self._send(self._lease(kind))
+        if lease.status == 422:
+            if not lease.detail:
+                raise BrokenError('a 422 must give its reason, as {"detail": "text"}')
+            raise UntestedError(f"refused: {lease.detail}")
+        await self._posted(lease)
+        self._kind = kind
+        if parse_qsl(lease.posted_query) != parse_qsl(QUERY):
+            raise BrokenError("it changed the query of webhook_url; post to it exactly as given")
+        result = _result(lease)
+        return f"result_status {result.result_status}. {result.error or ''}".strip()
+
+    async def _posts_again(self) -> None:
+        lease = self._lease()
+        lease.result_statuses = [503]
+        await self._posted(await self._send(lease))
+        if not await _within(self._timeout, [lease.stored]):
+            raise BrokenError(f"after a 503, the result did not come again in {self._timeout:g} s")
+
+    async def _resting(self) -> None:
+        lease = self._lease()
+        lease.proxy_status = 503
+        await self._posted(await self._send(lease))
+        if not lease.asked_for_proxy:
+            raise UntestedError("it does not ask for a proxy")
+        if _result(lease).result_status != -1:
+            raise BrokenError("when proxy_url answers 503, post result_status -1")
+
+    async def _keeps_slots(self) -> None:
+        self._master.may_work.clear()
+        leases = await self._burst(self._slots + 2)
+        if odd := [one.status for one in leases if not one.accepted and one.status not in NO_SLOT]:
+            raise BrokenError(f"when full it answered {odd[0]}; answer 429 or 503")
+        accepted = [lease for lease in leases if lease.accepted]
+        await _within(POSTING_LAG_SECONDS, [lease.posted for lease in accepted])
+        held = sum(not lease.posted.is_set() for lease in accepted)
+        if held > self._slots:
+            raise BrokenError(f"it ran {held} tasks at once with --slots {self._slots}")
+        if len(accepted) < self._slots:
+            raise BrokenError(f"it took only {len(accepted)} tasks with --slots {self._slots}")
+        if len(accepted) == len(leases):
+            raise UntestedError("its tasks end too quickly to fill it")
+
+    async def _frees_first(self) -> None:
+        self._master.may_post.clear()
+        leases = await self._burst(self._slots)
+        await _within(self._timeout, [lease.posted for lease in leases], asyncio.FIRST_COMPLETED)
+        if not (await self._send(self._lease())).accepted:
+            raise BrokenError("it refused a task while it was posting another's result")
+
+    async def _stops(self) -> None:
+        self._master.may_work.clear()
+        leases = await self._burst(self._slots, seconds=1)
+        self._sent.clear()  # a worker need not post for a task that it gave up
+        if await _within(POSTING_LAG_SECONDS, [lease.posted for lease in leases]):
+            raise UntestedError("its tasks end too quickly to hold one past its deadline")
+        while leases[0].task.seconds_left > -DEADLINE_LAG_SECONDS:
+            await asyncio.sleep(0.2)
+            if (await self._send(self._lease())).accepted:
+                return
+        raise BrokenError(f"its slots were still taken {DEADLINE_LAG_SECONDS} s past the deadline")
+
+    def _lease(self, kind: type[Task] | None = None, seconds: float | None = None) -> Lease:
+        kind = kind or self._kind or AnchorTask
+        fields = {"engine": self._engine} if kind is KeywordTask else {}
+        return self._master.lease(kind, seconds or self._timeout, **fields)
+
+    async def _send(self, lease: Lease, secret: str | None = None) -> Lease:
+        self._sent.append(lease)
+        return await self._master.send(lease, secret)
+
+    async def _burst(self, count: int, seconds: float | None = None) -> list[Lease]:
+        leases = [self._lease(seconds=seconds) for _ in range(count)]
+        return await asyncio.gather(*map(self._send, leases))
+
+    async def _posted(self, lease: Lease) -> None:
+        if not lease.accepted:
+            advice = "is --secret the worker's?" if lease.status in (401, 403) else lease.detail
+            raise BrokenError(f"{lease.task.path} answered {lease.status}, not 2xx. {advice}")
+        if not await _within(self._timeout, [lease.posted]):
+            self._sent.clear()
+            where = self._master.url
+            raise BrokenError(f"no result came in {self._timeout:g} s. Can it reach {where}?")
+
+
+def _result(lease: Lease) -> Posted:
+    if fault := fault_in(lease.posts[0], lease.task):
+        raise BrokenError(f"malformed result: {fault}")
+    return Posted.model_validate_json(lease.posts[0])
+
+
+async def _within(
+    seconds: float, events: Iterable[asyncio.Event], when: str = asyncio.ALL_COMPLETED
+) -> bool:
+    """Whether all the events were set in time."""
+    if not (waits := [asyncio.create_task(event.wait()) for event in events]):
+        return True
+    _, late = await asyncio.wait(waits, timeout=seconds, return_when=when)
+    for wait in late:
+        wait.cancel()
+    return not late

@@ -1,0 +1,155 @@
+"""A stand-in for the master, which can hold a worker up at each step of a task."""
+
+import asyncio
+import json
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import aiohttp
+from aiohttp import web
+from yarl import URL
+
+from serpherd import outbound
+from serpherd.signing import signed_headers
+from serpherd_worker.listening import listening
+from serpherd_worker.protocol import MAX_RESULT_BYTES, AnchorTask, KeywordTask, Task
+
+# The escapes are there to catch a worker that decodes or re-encodes its URLs.
+QUERY = "hook_url=https%3A%2F%2Fclient.example%2Fhook%3Fa%3D1%26b%3Dx%2520y&token=t0.k-n_"
+PAGE = '<title>Check</title><a href="https://shop.example/">Green Tea</a>'
+
+
+def _open_gate() -> asyncio.Event:
+    gate = asyncio.Event()
+    gate.set()
+    return gate
+
+
+@dataclass
+class Lease:
+    """One dispatch, and what the worker did about it."""
+
+    task: Task
+    status: int = 0
+    detail: str = ""
+    proxy_status: int = 204
+    result_statuses: list[int] = field(default_factory=list)
+    asked_for_proxy: bool = False
+    posts: list[bytes] = field(default_factory=list)
+    posted_query: str = ""
+    posted: asyncio.Event = field(default_factory=asyncio.Event)
+    stored: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def accepted(self) -> bool:
+        return 200 <= self.status < 300
+
+
+class Master:
+    """While `may_work` is clear, the proxy and the site do not answer; `may_post`, likewise."""
+
+    def __init__(self, http: aiohttp.ClientSession, worker: str, secret: str) -> None:
+        self.http = http
+        self.worker = worker.rstrip("/")
+        self.url = ""
+        self.may_work = _open_gate()
+        self.may_post = _open_gate()
+        self._secret = secret
+        self._leases: dict[str, Lease] = {}
+
+    def lease(self, kind: type[Task], seconds: float, **fields: Any) -> Lease:
+        task_id = secrets.token_hex(12)
+        samples: dict[type[Task], dict[str, Any]] = {
+            KeywordTask: {"keyword": "green tea", "engine": "google"},
+            AnchorTask: {
+                "domain": URL(self.url).raw_authority,
+                "url": f"{self.url}/",
+                "anchor_key": ["green TEA", "coffee"],
+            },
+        }
+        task = kind(
+            task_id=task_id,
+            lease_id=secrets.token_hex(12),
+            deadline=datetime.now(UTC) + timedelta(seconds=seconds),
+            webhook_url=f"{self.url}/results/{task_id}?{QUERY}",
+            proxy_url=f"{self.url}/proxy/{task_id}?token=t0.k-n_",
+            **samples[kind] | fields,
+        )
+        self._leases[task_id] = Lease(task)
+        return self._leases[task_id]
+
+    async def send(self, lease: Lease, secret: str | None = None) -> Lease:
+        """Sign with the worker's secret, or with another. An empty one sends no signature."""
+        task = lease.task
+        body = json.dumps(task.model_dump(mode="json") | {"status": 1}).encode()
+        headers = {"Content-Type": "application/json"}
+        if secret != "":
+            headers = signed_headers(task.lease_id, body, [secret or self._secret])
+        async with (
+            asyncio.timeout(5),
+            self.http.post(
+                self.worker + task.path, data=body, headers=headers, allow_redirects=False
+            ) as reply,
+        ):
+            lease.status, answer = reply.status, await reply.content.read(10_000)
+        try:
+            detail = json.loads(answer)["detail"]
+        except (ValueError, LookupError, TypeError):
+            detail = None
+        lease.detail = detail if isinstance(detail, str) else ""
+        return lease
+
+    def application(self) -> web.Application:
+        app = web.Application(client_max_size=8 * MAX_RESULT_BYTES)
+        app.router.add_get("/", self._site)
+        app.router.add_get("/proxy/{task_id}", self._proxy)
+        app.router.add_post("/results/{task_id}", self._result)
+        return app
+
+    def _named_in(self, request: web.Request) -> Lease:
+        if lease := self._leases.get(request.match_info["task_id"]):
+            return lease
+        raise web.HTTPNotFound
+
+    async def _site(self, _: web.Request) -> web.Response:
+        await self.may_work.wait()
+        return web.Response(text=PAGE, content_type="text/html")
+
+    async def _proxy(self, request: web.Request) -> web.Response:
+        lease = self._named_in(request)
+        lease.asked_for_proxy = True
+        await self.may_work.wait()
+        resting = lease.proxy_status == 503
+        return web.Response(
+            status=lease.proxy_status, headers={"Retry-After": "60"} if resting else {}
+        )
+
+    async def _result(self, request: web.Request) -> web.Response:
+        lease = self._named_in(request)
+        lease.posts.append(await request.read())
+        lease.posted_query = request.raw_path.partition("?")[2]
+        lease.posted.set()
+        await self.may_post.wait()
+        status = lease.result_statuses.pop(0) if lease.result_statuses else 200
+        if status == 200:
+            lease.stored.set()
+        return web.json_response({}, status=status)
+
+
+@asynccontextmanager
+async def playing_master(
+    worker: str, secret: str, host: str = "127.0.0.1", port: int = 0
+) -> AsyncIterator[Master]:
+    """`host` is this machine's address as the worker reaches it."""
+    async with outbound.session() as http:
+        master = Master(http, worker, secret)
+        async with listening(master.application(), host, port) as master.url:
+            try:
+                yield master
+            finally:
+                master.may_work.set()
+                master.may_post.set()

@@ -1,0 +1,64 @@
+"""What is wrong with a result that a worker posted."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from serpherd_worker.protocol import MAX_RESULT_BYTES, AnchorTask, Status, Task, faults
+
+
+class _Strict(BaseModel, strict=True):
+    """`"1"` is not 1 to every reader."""
+
+
+class _Organic(_Strict):
+    position: Annotated[int, Field(ge=1)]
+    link: Annotated[str, Field(pattern=r"(?i)^https?://")]
+    title: str | None = None
+    snippet: str | None = None
+
+
+class _Anchor(_Strict):
+    key: str
+    link: str
+    element: str | None = None
+
+
+class _Data(_Strict):
+    url: str | None = None
+    organic: list[_Organic] | None = None
+    images: list[dict[str, object]] | None = None
+    videos: list[dict[str, object]] | None = None
+    anchor_text: list[_Anchor] | None = None
+
+
+class Posted(_Strict):
+    task_id: str
+    result_status: Literal[1, 0, -1, -2, -3]
+    proxy: dict[str, object] | None = None
+    search_data: _Data | None = None
+    error: str | None = None
+
+
+def fault_in(body: bytes, task: Task) -> str | None:
+    if len(body) > MAX_RESULT_BYTES:
+        return "it is larger than 2 MiB"
+    try:
+        result = Posted.model_validate_json(body)
+    except ValidationError as error:
+        return faults(error)
+    data = result.search_data or _Data()
+    if result.task_id != task.task_id:
+        return "task_id is not that of the task"
+    if isinstance(task, AnchorTask):
+        name, found = "anchor_text", bool(data.anchor_text)
+        if strays := {match.key for match in data.anchor_text or []} - set(task.anchor_key):
+            return f'the key "{min(strays)}" is not spelled as in the task\'s anchor_key'
+    else:
+        name, found = "organic", bool(data.organic)
+        positions = [row.position for row in data.organic or []]
+        if positions != sorted(set(positions)):
+            return "the positions in search_data.organic must rise"
+    if Status(result.result_status) is Status.SUCCESS and not found:
+        return f"result_status is 1 but search_data.{name} is empty; nothing found is -2"
+    return None

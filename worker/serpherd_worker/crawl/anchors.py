@@ -1,0 +1,29 @@
+"""Anchor-text search: crawl a site for the links whose text holds a key."""
+
+from dataclasses import asdict, replace
+
+from serpherd_worker.crawl.crawler import Budget, Crawler
+from serpherd_worker.crawl.matching import Matches
+from serpherd_worker.egress import Egress
+from serpherd_worker.protocol import AnchorTask, CaptchaError, Result, Status
+
+# Stop ahead of the deadline, so that what was found by then is not lost.
+SHARE_OF_LEASE = 0.9
+
+
+async def find_anchors(task: AnchorTask, egress: Egress, budget: Budget) -> Result:
+    starts = [task.url] if task.url else [f"https://{task.domain}/", f"http://{task.domain}/"]
+    matches = Matches(task.anchor_key, task.target)
+    async with egress.session() as http:
+        budget = replace(budget, seconds=min(budget.seconds, task.seconds_left * SHARE_OF_LEASE))
+        report = await Crawler(http, budget, matches.add).crawl(starts)
+    if report.walled and not matches.found:
+        raise CaptchaError(f"{task.domain} challenged the crawler after {report.pages_read} pages.")
+    data = {
+        "url": report.url,
+        "anchor_text": [asdict(match) for match in matches.found],
+        "pages_read": report.pages_read,
+        "pages_failed": report.pages_failed,
+        "truncated": report.truncated or matches.overflowed,
+    }
+    return Result(Status.SUCCESS if matches.found else Status.NOT_FOUND, data)

@@ -1,0 +1,36 @@
+"""Telling a bot wall from a page, even from one that has a captcha on its contact form."""
+
+import re
+from collections.abc import Mapping
+
+from serpherd_worker.crawl.page import Page
+
+WALL_SCRIPTS = re.compile(r"cf_chl_opt|captcha-delivery\.com|px-captcha|anomaly-modal")
+WALL_TITLES = re.compile(
+    r"(just a moment|attention required|captcha( required| challenge)?|security check|robot check"
+    r"|human verification|ddos-guard|pardon our interruption)\W*(cloudflare)?",
+    re.IGNORECASE,
+)
+WALL_WORDS = re.compile(
+    r"(verify|confirm|prove)(ing)? (that )?you('re| are) (a )?(human|not a (ro)?bot)"
+    r"|are you a (human|robot)|unusual traffic from|checking your browser before",
+    re.IGNORECASE,
+)
+WIDGETS = re.compile(r"captcha|cf-turnstile|_Incapsula_Resource", re.IGNORECASE)
+# A wall is a bare page: anything with more links or words than this is content.
+WALL_LINKS = 10
+WALL_CHARACTERS = 1500
+
+
+def is_challenge(status: int, headers: Mapping[str, str], html: str, page: Page) -> bool:
+    if status == 429 or "cf-mitigated" in headers or "x-amzn-waf-action" in headers:
+        return True
+    if len(page.links) > WALL_LINKS or len(text := page.text()) > WALL_CHARACTERS:
+        return False
+    if WALL_SCRIPTS.search(html) or WALL_TITLES.fullmatch(page.title):
+        return True
+    says_so = bool(WALL_WORDS.search(f"{page.title} {text}"))
+    has_widget = bool(WIDGETS.search(html))
+    if status in (202, 401, 403, 503):
+        return says_so or has_widget
+    return says_so and (has_widget or not page.links)

@@ -1,0 +1,169 @@
+"""Breadth first through one site's links and sitemaps, within a budget."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import aiohttp
+from yarl import URL
+
+from serpherd_worker.crawl.challenge import is_challenge
+from serpherd_worker.crawl.download import Reply, UnreadableError
+from serpherd_worker.crawl.encoding import decode
+from serpherd_worker.crawl.frontier import Frontier
+from serpherd_worker.crawl.page import Page
+from serpherd_worker.crawl.sitemap import read_sitemap
+from serpherd_worker.crawl.visitor import (
+    AGENT,
+    OffLimitsError,
+    OutOfTimeError,
+    RobotsUnavailableError,
+    Visitor,
+    web_url,
+)
+from serpherd_worker.protocol import CaptchaError, TaskError
+
+MAX_SITEMAPS = 10
+# One challenge may guard only a login page. This many mean that we are not welcome.
+MAX_CHALLENGES = 3
+
+
+@dataclass(frozen=True)
+class Budget:
+    pages: int = 200
+    seconds: float = 60
+
+
+@dataclass
+class Report:
+    url: str = ""
+    pages_read: int = 0
+    pages_failed: int = 0
+    challenges: int = 0
+    cut_short: bool = False
+
+    @property
+    def truncated(self) -> bool:
+        """Whether something may have been missed."""
+        return self.cut_short or self.pages_failed > 0
+
+    @property
+    def walled(self) -> bool:
+        return self.challenges >= min(MAX_CHALLENGES, self.pages_read)
+
+
+class Crawler:
+    """Hands each page that it reads to `on_page`."""
+
+    def __init__(
+        self, http: aiohttp.ClientSession, budget: Budget, on_page: Callable[[Page], None]
+    ) -> None:
+        self._budget = budget
+        self._on_page = on_page
+        self._visitor = Visitor(http, until=time.monotonic() + budget.seconds)
+        self._report = Report()
+
+    async def crawl(self, starts: Sequence[str]) -> Report:
+        """Begin at the first of `starts` that can be read. Raises TaskError if none can."""
+        try:
+            async with asyncio.timeout(self._budget.seconds):
+                await self._explore(await self._first_page(starts))
+        except (TimeoutError, OutOfTimeError):
+            self._report.cut_short = True
+        if not self._report.pages_read:
+            raise TaskError(f"Could not read {starts[0]} within {self._budget.seconds:.0f} s.")
+        return self._report
+
+    async def _first_page(self, starts: Sequence[str]) -> Page:
+        causes = []
+        for start in starts:
+            try:
+                if (url := web_url(start)) is None:
+                    raise OffLimitsError("it is not an HTTP URL")
+                return await self._read(url, may_follow=lambda _: True)
+            except (UnreadableError, OffLimitsError) as error:
+                causes.append(f"{start} ({error})")
+                if isinstance(error, OffLimitsError):  # it answered: plain HTTP is no way round
+                    break
+        raise TaskError(f"Could not read {' or '.join(causes)}.")
+
+    async def _explore(self, first: Page) -> None:
+        report = self._report
+        report.url = first.url
+        frontier = Frontier(URL(first.url, encoded=True))
+        await self._take(first, frontier)
+        await self._read_sitemaps(frontier)
+        requests = 1
+        while (url := frontier.pop()) and report.challenges < MAX_CHALLENGES:
+            try:
+                if not (await self._visitor.robots(url)).can_fetch(str(url), AGENT):
+                    continue
+                if requests >= self._budget.pages:
+                    break
+                requests += 1
+                await self._take(await self._read(url, frontier.claim), frontier)
+            except OffLimitsError:
+                continue
+            except (UnreadableError, CaptchaError):
+                report.pages_failed += 1
+        report.cut_short |= url is not None or frontier.overflowed
+
+    async def _take(self, page: Page, frontier: Frontier) -> None:
+        await asyncio.to_thread(lambda: frontier.add(page.leads_to()))
+        self._on_page(page)
+        self._report.pages_read += 1
+
+    async def _read(self, url: URL, may_follow: Callable[[URL], bool]) -> Page:
+        try:
+            reply = await self._visitor.get(url, may_follow, html_only=True)
+        except RobotsUnavailableError as error:
+            await self._parse(error.reply)
+            raise
+        page = await self._parse(reply)
+        if reply.status >= 500 or reply.status in (407, 408):
+            raise UnreadableError(f"HTTP {reply.status}")
+        if reply.status >= 300:
+            raise OffLimitsError(f"HTTP {reply.status}")
+        if b"<" not in reply.body:
+            raise OffLimitsError("it is not an HTML page")
+        self._report.cut_short |= reply.cut
+        return page
+
+    async def _parse(self, reply: Reply) -> Page:
+        """Raises CaptchaError if the reply is a challenge."""
+
+        def parse() -> Page | None:
+            html = decode(reply.body, reply.charset)
+            page = Page(str(reply.url), html)
+            return None if is_challenge(reply.status, reply.headers, html, page) else page
+
+        if page := await asyncio.to_thread(parse):
+            return page
+        self._report.challenges += MAX_CHALLENGES if reply.status == 429 else 1
+        raise CaptchaError(f"{reply.url} answered with a challenge (HTTP {reply.status}).")
+
+    async def _read_sitemaps(self, frontier: Frontier) -> None:
+        robots = await self._visitor.robots(frontier.start)
+        pending = deque(_urls(robots.sitemaps) or [frontier.start.with_path("/sitemap.xml")])
+        read: set[URL] = set()
+        while pending and len(frontier) < self._budget.pages:
+            if (url := pending.popleft()) in read:
+                continue
+            if len(read) == MAX_SITEMAPS:
+                self._report.cut_short = True
+                return
+            read.add(url)
+            with suppress(UnreadableError, OffLimitsError, OutOfTimeError):
+                reply = await self._visitor.get(url, lambda _: True, html_only=False)
+                if reply.status == 200:
+                    sitemap = await asyncio.to_thread(read_sitemap, reply.body)
+                    await asyncio.to_thread(frontier.add, sitemap.pages)
+                    pending += _urls(sitemap.sitemaps[: MAX_SITEMAPS + 1])
+        self._report.cut_short |= bool(pending)
+
+
+def _urls(texts: Iterable[str]) -> list[URL]:
+    return [url for text in texts if (url := web_url(text))]

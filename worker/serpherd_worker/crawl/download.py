@@ -1,0 +1,71 @@
+"""One GET, bounded in time and in bytes, before and after decompression."""
+
+import asyncio
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import aiohttp
+from yarl import URL
+
+from serpherd_worker.egress import NETWORK_ERRORS, describe
+
+MAX_BYTES = 5 * 1024 * 1024
+REQUEST_SECONDS = 15
+HTML_TYPES = ("text/html", "application/xhtml+xml")
+
+
+class UnreadableError(Exception):
+    """A URL could not be read, this time."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    url: URL
+    status: int
+    headers: Mapping[str, str]
+    charset: str | None
+    body: bytes
+    cut: bool
+
+
+async def download(http: aiohttp.ClientSession, url: URL, *, html_only: bool) -> Reply:
+    """Follows no redirect. With `html_only`, a body of another type is left unread."""
+    headers = {"Accept": "text/html,*/*;q=0.8", "Accept-Encoding": "gzip, deflate"}
+    raw = bytearray()
+    try:
+        async with (
+            asyncio.timeout(REQUEST_SECONDS),
+            http.get(url, headers=headers, allow_redirects=False, auto_decompress=False) as reply,
+        ):
+            other_type = "Content-Type" in reply.headers and reply.content_type not in HTML_TYPES
+            if not (html_only and other_type):
+                while len(raw) <= MAX_BYTES and (chunk := await reply.content.readany()):
+                    raw += chunk
+    except (*NETWORK_ERRORS, ValueError) as error:
+        raise UnreadableError(describe(error)) from None
+    body = decompress(bytes(raw), reply.headers.get("Content-Encoding", ""))
+    cut = max(len(raw), len(body)) > MAX_BYTES
+    return Reply(url, reply.status, reply.headers, reply.charset, body[:MAX_BYTES], cut)
+
+
+def decompress(body: bytes, encoding: str) -> bytes:
+    """Never makes more than one byte over the limit, whatever the ratio."""
+    encoding = encoding.strip().lower()
+    if body and encoding in ("br", "zstd"):
+        raise UnreadableError(f"it came compressed with {encoding}, which was not asked for")
+    if encoding == "deflate":
+        # Servers disagree on whether deflate has a zlib header.
+        has_header = body[:1] == b"\x78"
+        return _inflate(body, zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
+    for _ in ("the transfer", "a file such as sitemap.xml.gz"):
+        if body.startswith(b"\x1f\x8b"):
+            body = _inflate(body, zlib.MAX_WBITS | 16)
+    return body
+
+
+def _inflate(body: bytes, window: int) -> bytes:
+    try:
+        return zlib.decompressobj(window).decompress(body, MAX_BYTES + 1)
+    except zlib.error:
+        raise UnreadableError("its compressed body is damaged") from None

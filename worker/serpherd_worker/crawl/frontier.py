@@ -1,0 +1,64 @@
+"""The pages of one site that are still to be read."""
+
+import re
+from collections.abc import Iterable
+
+from yarl import URL
+
+from serpherd_worker.crawl.visitor import web_url
+
+MAX_URLS = 20_000
+NOT_A_PAGE = re.compile(
+    r"\.(avif|bz2|css|csv|docx?|dmg|exe|gif|gz|ico|iso|jpe?g|mov|mp[34]|pdf|png|pptx?|rar|svg"
+    r"|tar|tgz|txt|wav|web[mp]|woff2?|xlsx?|xz|zip)$",
+    re.IGNORECASE,
+)
+
+
+def site_of(url: URL) -> tuple[str, int | None]:
+    """HTTP and HTTPS, with and without `www.`, are one site."""
+    return (url.raw_host or "").removeprefix("www."), url.explicit_port
+
+
+class Frontier:
+    def __init__(self, start: URL) -> None:
+        self.start = start
+        self.overflowed = False
+        self._waiting: dict[str, URL] = {}
+        self._taken = {start.raw_path_qs}
+        self._current: URL | None = start
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def add(self, links: Iterable[str]) -> None:
+        for link in dict.fromkeys(link.partition("#")[0] for link in links):
+            url = web_url(link)
+            if url is None or not self._is_new(url) or NOT_A_PAGE.search(url.raw_path):
+                continue
+            if len(self._waiting) >= MAX_URLS:
+                self.overflowed = True
+                return
+            self._waiting.setdefault(url.raw_path_qs, url)
+
+    def pop(self) -> URL | None:
+        url = next(iter(self._waiting.values()), None)
+        if url is not None:
+            del self._waiting[url.raw_path_qs]
+            self._taken.add(url.raw_path_qs)
+        self._current = url
+        return url
+
+    def claim(self, url: URL) -> bool:
+        """Whether to follow a redirect to `url`: only on this site, and to no page twice."""
+        if self._current and url.raw_path_qs == self._current.raw_path_qs:
+            return site_of(url) == site_of(self.start)  # to HTTPS, or to `www.`
+        if not self._is_new(url):
+            return False
+        self._waiting.pop(url.raw_path_qs, None)
+        self._taken.add(url.raw_path_qs)
+        self._current = url
+        return True
+
+    def _is_new(self, url: URL) -> bool:
+        return site_of(url) == site_of(self.start) and url.raw_path_qs not in self._taken

@@ -1,0 +1,76 @@
+"""Which links hold which keys."""
+
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+
+from serpherd.text import points_to
+from serpherd_worker.crawl.page import Link, Page
+
+MAX_TEXT_CHARACTERS = 1000
+# Of a result's 2 MiB, one part is divided among the keys, so that a common key cannot crowd out
+# a rare one. The other goes to whichever comes first.
+RESERVED_BYTES = SHARED_BYTES = 850_000
+INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufe0f\ufeff]")
+
+
+@dataclass(frozen=True)
+class Match:
+    key: str
+    link: str
+    element: str
+    page: str
+    text: str
+    rel: str
+
+
+def fold(text: str) -> str:
+    """Alike in letter case, Unicode form, spacing and apostrophes. Accents still matter."""
+    folded = unicodedata.normalize("NFKC", INVISIBLE.sub("", text)).casefold()
+    # A capital dotted İ folds to an i with a second dot.
+    folded = folded.replace("i\u0307", "i").replace("’", "'")
+    return " ".join(unicodedata.normalize("NFKC", folded).split())
+
+
+class Matches:
+    """Gathers matches, page by page, while they fit in a result."""
+
+    def __init__(self, keys: Iterable[str], target: str | None = None) -> None:
+        self.found: list[Match] = []
+        self.overflowed = False
+        self._keys = {key: folded for key in keys if (folded := fold(key))}
+        self._target = target
+        self._reserved: Counter[str] = Counter()
+        self._shared = 0
+
+    def add(self, page: Page) -> None:
+        # The same link in a page's header and footer is one match.
+        links = {(link.url, link.text, link.alts, link.rel): link for link in page.links}
+        for link in links.values():
+            for key, text in self._keys_in(link).items():
+                text, rel = text[:MAX_TEXT_CHARACTERS], link.rel[:MAX_TEXT_CHARACTERS]
+                self._keep(Match(key, link.url, link.element, page.url, text, rel))
+
+    def _keys_in(self, link: Link) -> dict[str, str]:
+        """Each key that the link holds, with the text that holds it."""
+        held: dict[str, str] = {}
+        for text in (link.text, *link.alts):
+            folded = fold(text)
+            held = {key: text for key, wanted in self._keys.items() if wanted in folded} | held
+        if held and self._target and not points_to(link.url, self._target):
+            return {}
+        return held
+
+    def _keep(self, match: Match) -> None:
+        size = len(json.dumps(asdict(match), ensure_ascii=False).encode(errors="replace")) + 2
+        if self._reserved[match.key] + size <= RESERVED_BYTES / len(self._keys):
+            self._reserved[match.key] += size
+        elif self._shared + size <= SHARED_BYTES:
+            self._shared += size
+        else:
+            self.overflowed = True
+            return
+        self.found.append(match)

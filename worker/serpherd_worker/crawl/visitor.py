@@ -1,0 +1,110 @@
+"""A well-mannered visitor: obeys robots.txt, asks for one thing at a time, and pauses between."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+import aiohttp
+from protego import Protego
+from yarl import URL
+
+from serpherd_worker.crawl.download import Reply, UnreadableError, download
+from serpherd_worker.crawl.encoding import decode
+from serpherd_worker.crawl.page import absolute
+
+AGENT = "Serpherd"
+MAX_REDIRECTS = 10
+MAX_ROBOTS_BYTES = 512 * 1024
+REDIRECTS = (301, 302, 303, 307, 308)
+LONGEST_OWN_PAUSE_SECONDS = 1
+
+
+class OffLimitsError(Exception):
+    """A URL is not for us: robots.txt forbids it, it is gone, or it is no page of this site."""
+
+
+class OutOfTimeError(Exception):
+    """The pause that the site asks for would outlast the crawl."""
+
+
+def web_url(text: str | None) -> URL | None:
+    """One spelling for each page, or None if it is not an HTTP URL."""
+    try:
+        url = URL(text or "")
+        if url.scheme not in ("http", "https") or not url.host:
+            return None
+        port = None if url.is_default_port() else url.port
+        origin = url.origin().with_port(port)
+        return URL(f"{origin}{url.raw_path_qs}", encoded=True)
+    except ValueError:
+        return None
+
+
+class Visitor:
+    def __init__(self, http: aiohttp.ClientSession, until: float) -> None:
+        self._http = http
+        self._until = until
+        self._robots: dict[URL, Protego] = {}
+        self._next_request = 0.0
+
+    async def get(self, url: URL, may_follow: Callable[[URL], bool], *, html_only: bool) -> Reply:
+        """Follow redirects, asking robots.txt at each step."""
+        chain = [url]
+        while len(chain) <= MAX_REDIRECTS:
+            reply = await self._get_one(chain[-1], html_only)
+            onward = _redirect(reply)
+            if onward is None:
+                return reply
+            # A site may set a cookie and send us back to where we were.
+            if onward not in chain and not may_follow(onward):
+                raise OffLimitsError("it redirects elsewhere")
+            chain.append(onward)
+        raise OffLimitsError("it redirects in a loop")
+
+    async def robots(self, url: URL) -> Protego:
+        origin = url.origin()
+        if origin not in self._robots:
+            self._robots[origin] = await self._read_robots(origin.with_path("/robots.txt"))
+        return self._robots[origin]
+
+    async def _get_one(self, url: URL, html_only: bool) -> Reply:
+        robots = await self.robots(url)
+        if not robots.can_fetch(str(url), AGENT):
+            raise OffLimitsError("robots.txt forbids it")
+        if self._next_request > self._until:
+            raise OutOfTimeError
+        await asyncio.sleep(self._next_request - time.monotonic())
+        began = time.monotonic()
+        try:
+            return await download(self._http, url, html_only=html_only)
+        finally:
+            # Pausing as long as the answer took eases off a site that is struggling.
+            ended = time.monotonic()
+            own_pause = min(ended - began, LONGEST_OWN_PAUSE_SECONDS)
+            self._next_request = ended + max(own_pause, robots.crawl_delay(AGENT) or 0)
+
+    async def _read_robots(self, url: URL) -> Protego:
+        """RFC 9309: without the file all is allowed; with a server error, nothing is."""
+        for _ in range(MAX_REDIRECTS):
+            reply = await download(self._http, url, html_only=False)
+            if (onward := _redirect(reply)) is None:
+                break
+            url = onward
+        if reply.status >= 500 or reply.status == 429:
+            raise RobotsUnavailableError(reply)
+        rules = reply.body[:MAX_ROBOTS_BYTES] if reply.status == 200 else b""
+        return await asyncio.to_thread(lambda: Protego.parse(decode(rules, "latin1")))
+
+
+class RobotsUnavailableError(UnreadableError):
+    """Carries the reply, which may be a challenge page."""
+
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(f"its robots.txt answered HTTP {reply.status}")
+        self.reply = reply
+
+
+def _redirect(reply: Reply) -> URL | None:
+    if reply.status not in REDIRECTS or "Location" not in reply.headers:
+        return None
+    return web_url(absolute(str(reply.url), reply.headers["Location"]))

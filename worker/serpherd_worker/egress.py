@@ -1,0 +1,127 @@
+"""A task's way out to the web: through its proxy, and only to addresses that are allowed."""
+
+import asyncio
+import errno
+import socket
+from base64 import b64encode
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from ipaddress import ip_address
+from urllib.parse import quote
+
+import aiohttp
+import aiohttp_socks
+from yarl import URL
+
+from serpherd.addresses import Network, is_allowed
+from serpherd.outbound import ForbiddenAddressError, vetted_sockets
+from serpherd_worker.protocol import Proxy, TaskError
+
+USER_AGENT = "Mozilla/5.0 (compatible; Serpherd/1.0)"
+NETWORK_ERRORS = (
+    aiohttp.ClientError,
+    OSError,
+    EOFError,
+    aiohttp_socks.ProxyError,
+    aiohttp_socks.ProxyConnectionError,
+    aiohttp_socks.ProxyTimeoutError,
+)
+
+
+class Egress:
+    """The master is asked for a proxy only on first use, so that an unused one never rests."""
+
+    def __init__(
+        self, master: aiohttp.ClientSession, proxy_url: str | None, allowed: Sequence[Network]
+    ) -> None:
+        self.issued: Proxy | None = None
+        self._master = master
+        self._proxy_url = proxy_url
+        self._allowed = allowed
+        self._asking = asyncio.Lock()
+
+    async def proxy(self) -> Proxy | None:
+        """This attempt's proxy, or None if there are none. Raises TaskError if all are resting."""
+        async with self._asking:
+            if self._proxy_url:
+                self.issued = await _ask_for_proxy(self._master, self._proxy_url)
+                self._proxy_url = None
+        return self.issued
+
+    @asynccontextmanager
+    async def session(self) -> AsyncIterator[aiohttp.ClientSession]:
+        """An HTTP session that uses the proxy and obeys SERPHERD_ALLOW_NETWORKS."""
+        proxy = await self.proxy()
+        socks = proxy is not None and proxy.scheme == "socks5"
+        connector: aiohttp.TCPConnector
+        if proxy is None:
+            connector = aiohttp.TCPConnector(socket_factory=vetted_sockets(self._allowed))
+        elif socks:
+            connector = aiohttp_socks.ProxyConnector(
+                proxy.host, proxy.port, username=proxy.username, password=proxy.password
+            )
+        else:
+            connector = aiohttp.TCPConnector()
+        async with aiohttp.ClientSession(
+            connector=connector,
+            proxy=proxy.url if proxy and not socks else None,
+            middlewares=[self._vet] if proxy else [],
+            headers={"User-Agent": USER_AGENT},
+            timeout=aiohttp.ClientTimeout(sock_connect=10),
+        ) as session:
+            yield session
+
+    def redact(self, text: str) -> str:
+        """Hide the proxy's password, in each form in which a library's error may quote it."""
+        if self.issued and (password := self.issued.password):
+            basic = b64encode(f"{self.issued.username}:{password}".encode()).decode()
+            in_url = URL(self.issued.url).raw_password or password
+            for form in (basic, quote(password, safe=""), in_url, password):
+                text = text.replace(form, "***")
+        return text
+
+    async def _vet(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """A proxy opens the socket for us, so look the name up first, at each redirect too."""
+        host = request.url.raw_host
+        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        if not all(is_allowed(ip_address(info[4][0]), self._allowed) for info in found):
+            reason = f"{host} is not a public address, and not in SERPHERD_ALLOW_NETWORKS"
+            raise ForbiddenAddressError(errno.EACCES, reason)
+        return await send(request)
+
+
+async def _ask_for_proxy(master: aiohttp.ClientSession, url: str) -> Proxy | None:
+    # Without an answer the task fails: going direct would show the worker's own address.
+    try:
+        async with asyncio.timeout(15), master.get(URL(url, encoded=True)) as reply:
+            if reply.status == 200:
+                return Proxy.model_validate_json(await reply.read())
+    except (*NETWORK_ERRORS, ValueError) as error:
+        raise TaskError(f"Could not get a proxy: {type(error).__name__}.") from None
+    if reply.status == 204:
+        return None
+    if reply.status == 503:
+        raise TaskError("Every proxy is resting.")
+    raise TaskError(f"Could not get a proxy: HTTP {reply.status}.")
+
+
+def describe(error: BaseException) -> str:
+    """Why a request failed, without its URL, which may hold a key or a password."""
+    match error:
+        case TimeoutError():
+            return "timed out"
+        case aiohttp.ClientHttpProxyError():
+            return f"the proxy answered HTTP {error.status}"
+        case aiohttp.ClientProxyConnectionError() | aiohttp_socks.ProxyConnectionError():
+            return "could not connect to the proxy"
+        case aiohttp_socks.ProxyError():
+            return f"the proxy said: {error}"
+        case aiohttp.ClientConnectorCertificateError():
+            return "its TLS certificate is not valid"
+        case aiohttp.ClientSSLError():
+            return "the TLS handshake failed"
+        case OSError(strerror=str(reason)):
+            return reason
+    return type(error).__name__

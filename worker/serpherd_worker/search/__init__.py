@@ -1,0 +1,1 @@
+"""Internal: keyword search, and its back ends."""

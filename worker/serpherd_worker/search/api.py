@@ -1,0 +1,63 @@
+"""A GET to a back end that answers in JSON."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import aiohttp
+from pydantic import BaseModel, ValidationError
+
+from serpherd_worker.egress import NETWORK_ERRORS, describe
+from serpherd_worker.protocol import TaskError, faults
+
+MAX_BYTES = 16 * 1024 * 1024
+Body = TypeVar("Body", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Answer(Generic[Body]):
+    status: int
+    headers: Mapping[str, str]
+    body: Body
+
+
+@dataclass(frozen=True)
+class Api:
+    """Its address is the operator's, so it may be private. No error quotes it."""
+
+    name: str
+    url: str
+    advice: Mapping[int, str] | None = None
+
+    async def get(
+        self,
+        path: str,
+        shape: type[Body],
+        query: Mapping[str, str | int | None],
+        headers: Mapping[str, str] | None = None,
+        seconds: float = 120,
+    ) -> Answer[Body]:
+        params = {name: value for name, value in query.items() if value is not None}
+        raw = bytearray()
+        try:
+            async with (
+                asyncio.timeout(seconds),
+                aiohttp.ClientSession(headers=headers) as http,
+                http.get(self.url.rstrip("/") + path, params=params) as reply,
+            ):
+                while len(raw) < MAX_BYTES and (chunk := await reply.content.readany()):
+                    raw += chunk
+        except aiohttp.ClientConnectorError:
+            raise TaskError(f"Could not connect to {self.name}. Is it running?") from None
+        except NETWORK_ERRORS as error:
+            raise TaskError(f"{self.name} did not answer: {describe(error)}.") from None
+        try:
+            return Answer(reply.status, reply.headers, shape.model_validate_json(raw))
+        except ValidationError as error:
+            if reply.status == 200:
+                raise TaskError(
+                    f"{self.name} answered in another format: {faults(error)}"
+                ) from None
+            advice = (self.advice or {}).get(reply.status, "")
+            raise TaskError(f"{self.name} answered HTTP {reply.status}. {advice}".strip()) from None

@@ -1,0 +1,109 @@
+"""The engine named `local`: full-text search over one site, which the worker crawls itself."""
+
+import asyncio
+import re
+import sqlite3
+import time
+import unicodedata
+
+import aiohttp
+
+from serpherd_worker.crawl.crawler import Budget, Crawler
+from serpherd_worker.crawl.page import Page
+from serpherd_worker.egress import USER_AGENT, Egress
+from serpherd_worker.protocol import KeywordTask
+from serpherd_worker.search.backend import Feature, Hit, Pages, Section
+from serpherd_worker.search.youtube import is_video
+
+RECRAWL_SECONDS = 300
+# These scripts put no spaces between words, so each character is indexed as one.
+UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\U0001f300-\U0001faff])")
+BREAK = "\u200b"
+SCHEMA = """
+    CREATE VIRTUAL TABLE documents USING fts5(
+        title, body, section UNINDEXED, link UNINDEXED, image UNINDEXED,
+        tokenize = 'unicode61 remove_diacritics 0'
+    )
+"""
+SEARCH = """
+    SELECT title, link, snippet(documents, 1, '', '', '…', 24), image FROM documents
+    WHERE documents MATCH ? AND section = ? ORDER BY bm25(documents, 5, 1), link LIMIT 1000
+"""
+
+
+class Index:
+    def __init__(self) -> None:
+        self._db = sqlite3.connect(":memory:")
+        self._db.execute(SCHEMA)
+
+    def add(self, page: Page) -> None:
+        self._insert("organic", page.title or page.url, page.text(), page.url)
+        for image, alt in page.images().items():
+            self._insert("images", alt, "", page.url, image)
+        for link in page.links:
+            if is_video(link.url):
+                self._insert("videos", link.text, "", link.url)
+
+    def search(self, keyword: str, section: Section) -> list[Hit]:
+        """Pages with every word, best first. Each word is quoted, so none is query syntax."""
+        words = _indexable(keyword).replace('"', '""').split()
+        query = " ".join(f'"{word}"' for word in words) or '""'
+        return [
+            Hit(title.replace(BREAK, ""), link, snippet.replace(BREAK, ""), image)
+            for title, link, snippet, image in self._db.execute(SEARCH, (query, section))
+        ]
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _insert(
+        self, section: Section, title: str, body: str, link: str, image: str | None = None
+    ) -> None:
+        row = (_indexable(title), _indexable(body), section, link, image)
+        self._db.execute("INSERT INTO documents VALUES (?, ?, ?, ?, ?)", row)
+
+
+def _indexable(text: str) -> str:
+    text = unicodedata.normalize("NFC", text).replace("\0", " ")
+    return UNSPACED.sub(rf"{BREAK}\1{BREAK}", text)
+
+
+class Local:
+    name = "local"
+
+    def __init__(self, site: str, budget: Budget) -> None:
+        self._site = site
+        self._budget = budget
+        self._index: Index | None = None
+        self._stale_at = 0.0
+        self._crawling = asyncio.Lock()
+
+    async def features(self, task: KeywordTask) -> set[Feature] | None:
+        if task.engine != "local":
+            return None
+        return {"device", "device_os", "search_image", "search_youtube"}
+
+    async def pages(self, task: KeywordTask, section: Section, egress: Egress) -> Pages:
+        async with self._crawling:
+            if self._index is None or time.monotonic() > self._stale_at:
+                fresh = await self._crawl(task.seconds_left / 2)
+                self.close()
+                self._index, self._stale_at = fresh, time.monotonic() + RECRAWL_SECONDS
+            hits = self._index.search(task.keyword, section)
+        yield hits
+
+    def close(self) -> None:
+        if self._index:
+            self._index.close()
+
+    async def _crawl(self, seconds: float) -> Index:
+        # The site is the operator's own choice, so it may be private and needs no proxy.
+        budget = Budget(self._budget.pages, min(self._budget.seconds, seconds))
+        index = Index()
+        try:
+            async with aiohttp.ClientSession(headers={"User-Agent": USER_AGENT}) as http:
+                await Crawler(http, budget, index.add).crawl([self._site])
+        except BaseException:
+            index.close()
+            raise
+        return index
