@@ -1,0 +1,18 @@
+FROM python:3.11-slim AS build
+RUN python -m venv /opt/serpherd
+ENV PATH=/opt/serpherd/bin:$PATH PIP_NO_CACHE_DIR=1
+WORKDIR /source
+# The pins first, so that a change to the code reuses this layer.
+COPY requirements.txt .
+RUN pip install --requirement requirements.txt
+COPY . .
+RUN pip install --no-deps .
+
+FROM python:3.11-slim
+RUN useradd --uid 10001 --no-create-home serpherd
+COPY --from=build /opt/serpherd /opt/serpherd
+WORKDIR /app
+COPY deploy/register_worker.py deploy/
+ENV PATH=/opt/serpherd/bin:$PATH PYTHONUNBUFFERED=1
+USER 10001
+CMD ["serpherd", "--help"]
