@@ -42,8 +42,9 @@ async def write_to_each(urls):
         )
     async with await aio_pika.connect(urls.amqp_url) as broker:
         channel = await broker.channel()
-        await channel.declare_queue("notes", durable=True, arguments={"x-queue-type": "quorum"})
-        await channel.default_exchange.publish(aio_pika.Message(TEXT.encode()), "notes")
+        await channel.declare_queue("notes", durable=True)
+        message = aio_pika.Message(TEXT.encode(), delivery_mode=aio_pika.DeliveryMode.PERSISTENT)
+        await channel.default_exchange.publish(message, "notes")
 
 
 async def read_from_each(urls):
