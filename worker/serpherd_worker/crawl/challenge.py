@@ -25,11 +25,11 @@ WALL_CHARACTERS = 1500
 def is_challenge(status: int, headers: Mapping[str, str], html: str, page: Page) -> bool:
     if status == 429 or "cf-mitigated" in headers or "x-amzn-waf-action" in headers:
         return True
-    if len(page.links) > WALL_LINKS or len(text := page.text()) > WALL_CHARACTERS:
+    if len(page.links) > WALL_LINKS or len(page.text) > WALL_CHARACTERS:
         return False
     if WALL_SCRIPTS.search(html) or WALL_TITLES.fullmatch(page.title):
         return True
-    says_so = bool(WALL_WORDS.search(f"{page.title} {text}"))
+    says_so = bool(WALL_WORDS.search(f"{page.title} {page.text}"))
     has_widget = bool(WIDGETS.search(html))
     if status in (202, 401, 403, 503):
         return says_so or has_widget

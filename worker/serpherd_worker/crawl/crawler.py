@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import aiohttp
 from yarl import URL
 
-from serpherd_worker.crawl.challenge import is_challenge
+from serpherd_worker.crawl.challenge import WALL_CHARACTERS, is_challenge
 from serpherd_worker.crawl.download import Reply, UnreadableError
 from serpherd_worker.crawl.encoding import decode
 from serpherd_worker.crawl.frontier import Frontier
 from serpherd_worker.crawl.page import Page
+from serpherd_worker.crawl.parser import Parser
 from serpherd_worker.crawl.sitemap import read_sitemap
 from serpherd_worker.crawl.visitor import (
     AGENT,
@@ -59,11 +60,16 @@ class Crawler:
     """Hands each page that it reads to `on_page`."""
 
     def __init__(
-        self, http: aiohttp.ClientSession, budget: Budget, on_page: Callable[[Page], None]
+        self,
+        http: aiohttp.ClientSession,
+        budget: Budget,
+        on_page: Callable[[Page], None],
+        text_characters: int = WALL_CHARACTERS + 1,
     ) -> None:
         self._budget = budget
         self._on_page = on_page
         self._visitor = Visitor(http, until=time.monotonic() + budget.seconds)
+        self._parser = Parser(text_characters)
         self._report = Report()
 
     async def crawl(self, starts: Sequence[str]) -> Report:
@@ -73,6 +79,8 @@ class Crawler:
                 await self._explore(await self._first_page(starts))
         except (TimeoutError, OutOfTimeError):
             self._report.cut_short = True
+        finally:
+            await self._parser.close()
         if not self._report.pages_read:
             raise TaskError(f"Could not read {starts[0]} within {self._budget.seconds:.0f} s.")
         return self._report
@@ -95,15 +103,17 @@ class Crawler:
         report.url = first.url
         frontier = Frontier(URL(first.url, encoded=True))
         await self._take(first, frontier)
-        await self._read_sitemaps(frontier)
+        robots = await self._visitor.robots(frontier.start)
+        await self._read_sitemaps(robots.sitemaps, frontier)
         requests = 1
         while (url := frontier.pop()) and report.challenges < MAX_CHALLENGES:
+            if not robots.can_fetch(str(url), AGENT):
+                await asyncio.sleep(0)  # thousands in a row must not hold up other tasks
+                continue
+            if requests >= self._budget.pages:
+                break
+            requests += 1
             try:
-                if not (await self._visitor.robots(url)).can_fetch(str(url), AGENT):
-                    continue
-                if requests >= self._budget.pages:
-                    break
-                requests += 1
                 await self._take(await self._read(url, frontier.claim), frontier)
             except OffLimitsError:
                 continue
@@ -112,9 +122,9 @@ class Crawler:
         report.cut_short |= url is not None or frontier.overflowed
 
     async def _take(self, page: Page, frontier: Frontier) -> None:
-        await asyncio.to_thread(lambda: frontier.add(page.leads_to()))
         self._on_page(page)
         self._report.pages_read += 1
+        await asyncio.to_thread(frontier.add, page.onward + [link.url for link in page.links])
 
     async def _read(self, url: URL, may_follow: Callable[[URL], bool]) -> Page:
         try:
@@ -134,27 +144,19 @@ class Crawler:
 
     async def _parse(self, reply: Reply) -> Page:
         """Raises CaptchaError if the reply is a challenge."""
-
-        def parse() -> Page | None:
-            html = decode(reply.body, reply.charset)
-            page = Page(str(reply.url), html)
-            return None if is_challenge(reply.status, reply.headers, html, page) else page
-
-        if page := await asyncio.to_thread(parse):
+        html = await asyncio.to_thread(decode, reply.body, reply.charset)
+        page = await self._parser.parse(str(reply.url), html)
+        if not is_challenge(reply.status, reply.headers, html, page):
             return page
         self._report.challenges += MAX_CHALLENGES if reply.status == 429 else 1
         raise CaptchaError(f"{reply.url} answered with a challenge (HTTP {reply.status}).")
 
-    async def _read_sitemaps(self, frontier: Frontier) -> None:
-        robots = await self._visitor.robots(frontier.start)
-        pending = deque(_urls(robots.sitemaps) or [frontier.start.with_path("/sitemap.xml")])
+    async def _read_sitemaps(self, listed: Iterable[str], frontier: Frontier) -> None:
+        pending = deque(_urls(listed) or [frontier.start.with_path("/sitemap.xml")])
         read: set[URL] = set()
-        while pending and len(frontier) < self._budget.pages:
+        while pending and len(read) < MAX_SITEMAPS and len(frontier) <= self._budget.pages:
             if (url := pending.popleft()) in read:
                 continue
-            if len(read) == MAX_SITEMAPS:
-                self._report.cut_short = True
-                return
             read.add(url)
             with suppress(UnreadableError, OffLimitsError, OutOfTimeError):
                 reply = await self._visitor.get(url, lambda _: True, html_only=False)

@@ -29,26 +29,22 @@ def decode(body: bytes, header_charset: str | None = None) -> str:
     for mark, name in BYTE_ORDER_MARKS.items():
         if body.startswith(mark):
             return body.decode(name, "replace")
-    as_utf8 = body.decode("utf-8", "replace")
-    if _reads_as_utf8(as_utf8):
-        return as_utf8
     in_page = DECLARATION.search(body[:4096])
     # A declaration that can be read as ASCII is not in UTF-16, whatever it says.
     label = in_page[1].decode() if in_page and b"utf-16" not in in_page[1].lower() else None
     declared = _codec(header_charset) or _codec(label)
-    if declared is None and body.isascii():
-        return as_utf8
-    return body.decode(declared or _guess(body), "replace")
 
-
-def _reads_as_utf8(text: str) -> bool:
-    """Other encodings seldom form UTF-8 sequences by chance, so these outweigh any label."""
-    damaged = text.count("\ufffd")
-    sound = len(text) - len(text.encode("ascii", "ignore")) - damaged
-    return sound > 2 * damaged
+    # Other encodings seldom form UTF-8 sequences by chance, so enough of these outweigh a label.
+    as_utf8 = body.decode("utf-8", "replace")
+    damaged = as_utf8.count("\ufffd")
+    sound = len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) - damaged
+    if declared:
+        return as_utf8 if sound > 4 * damaged else body.decode(declared, "replace")
+    return as_utf8 if sound >= damaged else body.decode(_guess(body), "replace")
 
 
 def _codec(label: str | None) -> str | None:
+    """None for UTF-8 too, which is judged by the bytes."""
     label = (label or "").strip().lower()
     try:
         name = codecs.lookup(SUPERSETS.get(label, label)).name

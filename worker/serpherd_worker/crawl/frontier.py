@@ -24,9 +24,9 @@ class Frontier:
     def __init__(self, start: URL) -> None:
         self.start = start
         self.overflowed = False
-        self._waiting: dict[str, URL] = {}
+        self._waiting: dict[str, None] = {}  # paths, in the order found
         self._taken = {start.raw_path_qs}
-        self._current: URL | None = start
+        self._current = start.raw_path_qs
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -39,26 +39,28 @@ class Frontier:
             if len(self._waiting) >= MAX_URLS:
                 self.overflowed = True
                 return
-            self._waiting.setdefault(url.raw_path_qs, url)
+            self._waiting.setdefault(url.raw_path_qs)
 
     def pop(self) -> URL | None:
-        url = next(iter(self._waiting.values()), None)
-        if url is not None:
-            del self._waiting[url.raw_path_qs]
-            self._taken.add(url.raw_path_qs)
-        self._current = url
-        return url
+        """The next page, at the scheme and host that are known to answer."""
+        if not self._waiting:
+            return None
+        self._take(next(iter(self._waiting)))
+        return URL(f"{self.start.origin()}{self._current}", encoded=True)
 
     def claim(self, url: URL) -> bool:
         """Whether to follow a redirect to `url`: only on this site, and to no page twice."""
-        if self._current and url.raw_path_qs == self._current.raw_path_qs:
+        if url.raw_path_qs == self._current:
             return site_of(url) == site_of(self.start)  # to HTTPS, or to `www.`
         if not self._is_new(url):
             return False
-        self._waiting.pop(url.raw_path_qs, None)
-        self._taken.add(url.raw_path_qs)
-        self._current = url
+        self._take(url.raw_path_qs)
         return True
+
+    def _take(self, path: str) -> None:
+        self._waiting.pop(path, None)
+        self._taken.add(path)
+        self._current = path
 
     def _is_new(self, url: URL) -> bool:
         return site_of(url) == site_of(self.start) and url.raw_path_qs not in self._taken

@@ -8,9 +8,8 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
 from serpherd.text import points_to
-from serpherd_worker.crawl.page import Link, Page
+from serpherd_worker.crawl.page import MAX_LINK_CHARACTERS, Link, Page
 
-MAX_TEXT_CHARACTERS = 1000
 # Of a result's 2 MiB, one part is divided among the keys, so that a common key cannot crowd out
 # a rare one. The other goes to whichever comes first.
 RESERVED_BYTES = SHARED_BYTES = 850_000
@@ -40,18 +39,22 @@ class Matches:
 
     def __init__(self, keys: Iterable[str], target: str | None = None) -> None:
         self.found: list[Match] = []
-        self.overflowed = False
         self._keys = {key: folded for key in keys if (folded := fold(key))}
         self._target = target
         self._reserved: Counter[str] = Counter()
         self._shared = 0
+        self._full: set[str] = set()
+
+    @property
+    def overflowed(self) -> bool:
+        return bool(self._full)
 
     def add(self, page: Page) -> None:
         # The same link in a page's header and footer is one match.
-        links = {(link.url, link.text, link.alts, link.rel): link for link in page.links}
+        links = {(link.url, link.text, link.rel, *link.alts): link for link in page.links}
         for link in links.values():
             for key, text in self._keys_in(link).items():
-                text, rel = text[:MAX_TEXT_CHARACTERS], link.rel[:MAX_TEXT_CHARACTERS]
+                text, rel = text[:MAX_LINK_CHARACTERS], link.rel[:MAX_LINK_CHARACTERS]
                 self._keep(Match(key, link.url, link.element, page.url, text, rel))
 
     def _keys_in(self, link: Link) -> dict[str, str]:
@@ -59,7 +62,9 @@ class Matches:
         held: dict[str, str] = {}
         for text in (link.text, *link.alts):
             folded = fold(text)
-            held = {key: text for key, wanted in self._keys.items() if wanted in folded} | held
+            for key, wanted in self._keys.items():
+                if wanted in folded and key not in self._full:
+                    held.setdefault(key, text)
         if held and self._target and not points_to(link.url, self._target):
             return {}
         return held
@@ -71,6 +76,6 @@ class Matches:
         elif self._shared + size <= SHARED_BYTES:
             self._shared += size
         else:
-            self.overflowed = True
+            self._full.add(match.key)
             return
         self.found.append(match)

@@ -1,6 +1,14 @@
-"""What a reader sees on an HTML page: its text, links and images."""
+"""What a reader sees on an HTML page: its text, links and images.
 
+parser.py runs this file as a program. It imports nothing of ours, so that it starts quickly.
+"""
+
+import json
 import re
+import resource
+import signal
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urljoin, urlsplit
 
@@ -8,6 +16,8 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 MAX_URL_CHARACTERS = 4096
 MAX_ELEMENT_CHARACTERS = 1000
+MAX_LINK_CHARACTERS = 2000
+MAX_MEMORY_BYTES = 1024**3
 LINK_SCHEMES = ("http", "https", "ftp", "mailto", "tel")
 UNSEEN = frozenset({"script", "style", "template", "title", "desc"})
 BLOCKS = frozenset(
@@ -24,52 +34,53 @@ REFRESH = re.compile(r"""url\s*=\s*['"]?([^'"]+)""", re.IGNORECASE)
 class Link:
     url: str
     text: str
-    alts: tuple[str, ...]
+    alts: list[str]
     rel: str
     element: str
 
 
+@dataclass(frozen=True)
 class Page:
-    def __init__(self, url: str, html: str) -> None:
-        self.url = url
-        self._tree = LexborHTMLParser(html)
-        base = self._tree.css_first("base[href]")
-        self._base = (base and absolute(url, _attribute(base, "href"))) or url
-        title = self._tree.css_first("title")
-        self.title = " ".join(title.text().split()) if title else ""
-        nodes = self._tree.css("a[href], area[href]")
-        self.links = [link for node in nodes if (link := self._link(node))]
+    url: str
+    title: str
+    text: str
+    links: list[Link]
+    images: dict[str, str]  # the `alt` text of each, by its URL
+    onward: list[str]  # where else a visitor is led: frames and a `<meta>` refresh
 
-    def text(self) -> str:
-        return visible_text(self._tree.body) if self._tree.body else ""
 
-    def images(self) -> dict[str, str]:
-        """The `alt` text of each image, by its URL."""
-        return {
-            url: _attribute(node, "alt")
-            for node in self._tree.css("img[src][alt]")
-            if (url := absolute(self._base, _attribute(node, "src")))
-        }
+def read_page(url: str, html: str, text_characters: int = MAX_LINK_CHARACTERS) -> Page:
+    tree = LexborHTMLParser(html)
+    base_tag, title = tree.css_first("base[href]"), tree.css_first("title")
+    base = (base_tag and absolute(url, _attribute(base_tag, "href"))) or url
+    onward = [_attribute(node, "src") for node in tree.css("frame[src], iframe[src]")]
+    for node in tree.css('meta[http-equiv="refresh" i]'):
+        onward += REFRESH.findall(_attribute(node, "content"))
+    return Page(
+        url=url,
+        title=_single_spaced(title.text())[:MAX_LINK_CHARACTERS] if title else "",
+        text=visible_text(tree.body, text_characters) if tree.body else "",
+        links=[link for node in tree.css("a[href], area[href]") if (link := _link(base, node))],
+        images={
+            source: _attribute(node, "alt")
+            for node in tree.css("img[src][alt]")
+            if (source := absolute(base, _attribute(node, "src")))
+        },
+        onward=[found for href in onward if (found := absolute(base, href))],
+    )
 
-    def leads_to(self) -> list[str]:
-        """Where a visitor can go from here: links, frames and a `<meta>` refresh."""
-        others = [_attribute(node, "src") for node in self._tree.css("frame[src], iframe[src]")]
-        for node in self._tree.css('meta[http-equiv="refresh" i]'):
-            others += REFRESH.findall(_attribute(node, "content"))
-        found = (absolute(self._base, other) for other in others)
-        return [*filter(None, found), *(link.url for link in self.links)]
 
-    def _link(self, node: LexborNode) -> Link | None:
-        url = absolute(self._base, node.attributes.get("href") or "")
-        if url is None:
-            return None
-        return Link(
-            url=url,
-            text=visible_text(node),
-            alts=tuple(_attribute(image, "alt") for image in node.css("img[alt], area[alt]")),
-            rel=_attribute(node, "rel").lower(),
-            element=(node.html or "")[:MAX_ELEMENT_CHARACTERS],
-        )
+def _link(base: str, node: LexborNode) -> Link | None:
+    url = absolute(base, node.attributes.get("href") or "")
+    if url is None:
+        return None
+    return Link(
+        url=url,
+        text=visible_text(node, MAX_LINK_CHARACTERS),
+        alts=[_attribute(image, "alt") for image in node.css("img[alt], area[alt]")],
+        rel=_attribute(node, "rel").lower(),
+        element=(node.html or "")[:MAX_ELEMENT_CHARACTERS],
+    )
 
 
 def absolute(base: str, href: str) -> str | None:
@@ -82,23 +93,45 @@ def absolute(base: str, href: str) -> str | None:
     return url if is_link and len(url) <= MAX_URL_CHARACTERS else None
 
 
-def visible_text(root: LexborNode) -> str:
+def visible_text(root: LexborNode, limit: int) -> str:
     """Inline tags join their text, as in `<b>re</b>d`; blocks and line breaks part it."""
     parts: list[str] = []
     pending: list[LexborNode | None] = [root]
-    while pending:
+    length = 0
+    while pending and length < limit:
         node = pending.pop()
         if node is None:  # the end of a block
             parts.append(" ")
         elif node.is_text_node:
             parts.append(node.text_content or "")
+            length += len(_single_spaced(parts[-1]))
         elif node.is_element_node and node.tag not in UNSEEN:
             if node.tag in BLOCKS:
                 parts.append(" ")
                 pending.append(None)
             pending += reversed(list(node.iter(include_text=True)))
-    return " ".join("".join(parts).split())
+    return _single_spaced("".join(parts))[:limit]
 
 
 def _attribute(node: LexborNode, name: str) -> str:
-    return " ".join((node.attributes.get(name) or "").split())
+    return _single_spaced(node.attributes.get(name) or "")
+
+
+def _single_spaced(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _serve() -> None:
+    """Answer each line of JSON on standard input with a page, or die trying."""
+    with suppress(ValueError, OSError):  # macOS has no such limit
+        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+    for line in sys.stdin.buffer:
+        seconds, *arguments = json.loads(line)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        answer = json.dumps(read_page(*arguments), default=vars)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        print(answer, flush=True)
+
+
+if __name__ == "__main__":
+    _serve()

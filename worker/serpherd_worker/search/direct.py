@@ -11,10 +11,11 @@ from typing import Any, ClassVar
 import primp
 from ddgs.base import BaseSearchEngine
 from ddgs.engines import ENGINES
-from ddgs.results import ImagesResult, TextResult
+from ddgs.results import TextResult
+from pydantic import BaseModel
 
 from serpherd_worker.crawl.challenge import is_challenge
-from serpherd_worker.crawl.page import Page
+from serpherd_worker.crawl.page import read_page
 from serpherd_worker.egress import Egress
 from serpherd_worker.protocol import CaptchaError, KeywordTask, Proxy, TaskError
 from serpherd_worker.search.backend import Feature, Hit, Pages, Section
@@ -31,13 +32,22 @@ NO_RESULTS = re.compile(
 )
 
 
-# ddgs decodes the escapes in a link, which turns `a%2Fb` into another link. These keep it.
 class _Text(TextResult):
+    """ddgs decodes the escapes in a link, which turns `a%2Fb` into another link. This keeps it."""
+
     _normalizers: ClassVar = {}
 
 
-class _Image(ImagesResult):
-    _normalizers: ClassVar = {}
+class _Image(BaseModel):
+    title: str = ""
+    url: str = ""
+    image: str = ""
+
+
+class _Images(BaseModel):
+    """DuckDuckGo's reply, read here for the same reason."""
+
+    results: list[_Image] = []
 
 
 class Browser:
@@ -73,7 +83,9 @@ class Direct:
         if task.engine not in SERVED or task.engine not in ENGINES["text"]:
             return None
         features: set[Feature] = {"device_os", "search_youtube", *_region(task)[1]}
-        return features | {"search_image"} if task.engine in ENGINES["images"] else features
+        if task.engine == "duckduckgo" and task.engine in ENGINES["images"]:
+            features.add("search_image")
+        return features
 
     async def pages(self, task: KeywordTask, section: Section, egress: Egress) -> Pages:
         browser = Browser(task, await egress.proxy())
@@ -81,16 +93,19 @@ class Direct:
         query = f"{task.keyword} site:youtube.com" if section == "videos" else task.keyword
         for number in count(1):
             found = await asyncio.to_thread(scraper.search, query, _region(task)[0], page=number)
-            hits = [hit for result in found or [] if (hit := _hit(result)).link]
+            if section == "images":
+                images = _Images.model_validate_json(browser.last_page).results
+                hits = [Hit(one.title, one.url, image=one.image) for one in images]
+            else:
+                hits = [Hit(one.title, one.href, one.body) for one in found or [] if one.href]
             if not hits:
                 _explain_empty(browser, expects_results=number == 1 and section == "organic")
             yield only_videos(hits) if section == "videos" else hits
 
 
 def _scraper(engine: str, section: Section, browser: Browser) -> BaseSearchEngine[Any]:
-    category, result_type = ("images", _Image) if section == "images" else ("text", _Text)
-    base = ENGINES[category][engine]
-    scraper = type(base.__name__, (base,), {"result_type": result_type})()
+    base = ENGINES["images" if section == "images" else "text"][engine]
+    scraper = type(base.__name__, (base,), {"result_type": _Text})()
     browser.client.headers_update(base.headers_update)
     scraper.http_client = browser
     return scraper  # type: ignore[no-any-return]
@@ -105,18 +120,12 @@ def _region(task: KeywordTask) -> tuple[str, set[Feature]]:
     return region, passed.get(task.engine, set())
 
 
-def _hit(result: TextResult | ImagesResult) -> Hit:
-    if isinstance(result, ImagesResult):
-        return Hit(result.title or "", result.url or "", image=result.image)
-    return Hit(result.title, result.href, result.body)
-
-
 def _explain_empty(browser: Browser, expects_results: bool) -> None:
     """A page without results is an answer only if it says so; it may be a wall, or a redesign."""
-    page = Page("https://engine.invalid/", browser.last_page)
+    page = read_page("https://engine.invalid/", browser.last_page, 20_000)
     if is_challenge(200, {}, browser.last_page, page):
         raise CaptchaError(f"{browser.engine} asked for a captcha.")
-    if expects_results and not NO_RESULTS.search(page.text()):
+    if expects_results and not NO_RESULTS.search(page.text):
         raise TaskError(
             f"Could not read {browser.engine}'s page. A newer ddgs may know its layout."
         )

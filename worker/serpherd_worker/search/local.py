@@ -16,6 +16,7 @@ from serpherd_worker.search.backend import Feature, Hit, Pages, Section
 from serpherd_worker.search.youtube import is_video
 
 RECRAWL_SECONDS = 300
+PAGE_CHARACTERS = 200_000
 # These scripts put no spaces between words, so each character is indexed as one.
 UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\U0001f300-\U0001faff])")
 BREAK = "\u200b"
@@ -37,8 +38,8 @@ class Index:
         self._db.execute(SCHEMA)
 
     def add(self, page: Page) -> None:
-        self._insert("organic", page.title or page.url, page.text(), page.url)
-        for image, alt in page.images().items():
+        self._insert("organic", page.title or page.url, page.text, page.url)
+        for image, alt in page.images.items():
             self._insert("images", alt, "", page.url, image)
         for link in page.links:
             if is_video(link.url):
@@ -102,7 +103,7 @@ class Local:
         index = Index()
         try:
             async with aiohttp.ClientSession(headers={"User-Agent": USER_AGENT}) as http:
-                await Crawler(http, budget, index.add).crawl([self._site])
+                await Crawler(http, budget, index.add, PAGE_CHARACTERS).crawl([self._site])
         except BaseException:
             index.close()
             raise

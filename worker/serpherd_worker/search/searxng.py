@@ -81,7 +81,12 @@ class Searxng:
             answer = await self._api.get(
                 "/search", _Reply, query | {"pageno": number}, {"Accept-Language": "en"}
             )
-            yield _hits(answer.body, engine.name, section)
+            hits = _hits(answer.body, engine.name, section)
+            # searx skips a suspended engine in silence; only its timings show that none ran.
+            timings = answer.headers.get("Server-Timing")
+            if number == 1 and not hits and timings and "total_0_" not in timings:
+                raise TaskError(f"SearXNG did not ask {engine.name}; it may have suspended it.")
+            yield hits
 
     async def _read_config(self) -> None:
         """Asked for an engine that it lacks, it would answer from its default ones."""

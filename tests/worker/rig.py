@@ -1,0 +1,134 @@
+"""Loopback sites, real programs, and a worker with a stand-in master before it."""
+
+import asyncio
+import json
+import shutil
+import socket
+import subprocess
+from contextlib import asynccontextmanager, contextmanager
+
+from aiohttp import web
+
+from serpherd.signing import new_secret
+from serpherd_worker import AnchorTask, KeywordTask, Worker
+from serpherd_worker.bundled import Options, bundled_worker
+from serpherd_worker.check.master import playing_master
+from serpherd_worker.check.results import fault_in
+
+SECRET = new_secret()
+
+
+class Site:
+    def __init__(self):
+        self.url = ""
+        self.requests = []
+
+    @property
+    def paths(self):
+        return [request.raw_path for request in self.requests]
+
+
+@asynccontextmanager
+async def site(pages, host="127.0.0.1", tls=None):
+    """Serves a handler, or a dict from path to HTML, handler, or the arguments of a Response."""
+    served = Site()
+
+    async def answer(request):
+        served.requests.append(request)
+        page = pages if callable(pages) else pages.get(request.path, {"status": 404})
+        if isinstance(page, str):
+            return web.Response(text=page, content_type="text/html")
+        return await page(request) if callable(page) else web.Response(**page)
+
+    app = web.Application()
+    app.router.add_route("*", "/{path:.*}", answer)
+    runner = web.AppRunner(app, shutdown_timeout=1, handler_cancellation=True)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, host, 0, ssl_context=tls).start()
+        served.url = f"{'https' if tls else 'http'}://{host}:{runner.addresses[0][1]}"
+        yield served
+    finally:
+        await runner.cleanup()
+
+
+def redirect(to):
+    return {"status": 302, "headers": {"Location": to}}
+
+
+def proxy_list(**proxy):
+    """A `proxy_url` that hands out one proxy."""
+    return site({"/": {"text": json.dumps({"host": "127.0.0.1", **proxy})}})
+
+
+@asynccontextmanager
+async def before(worker):
+    # The worker stops first, so that its last results have somewhere to go.
+    async with playing_master("", SECRET) as master, worker.serving() as master.worker:
+        try:
+            yield master
+        finally:
+            master.may_post.set()
+
+
+def own(handle, **options):
+    return before(Worker(handle, secret=SECRET, **options))
+
+
+@asynccontextmanager
+async def bundled(**options):
+    with bundled_worker(Options(SECRET, **{"direct": False, **options})) as worker:
+        async with before(worker) as master:
+            yield master
+
+
+async def send(master, kind=KeywordTask, seconds=100, **fields):
+    lease = master.lease(kind, seconds)
+    lease.task = kind.model_validate(lease.task.model_dump() | fields)
+    return await master.send(lease)
+
+
+async def result_of(lease):
+    assert lease.status == 202, lease.detail
+    await asyncio.wait_for(lease.stored.wait(), 100)
+    assert fault_in(lease.posts[-1], lease.task) is None
+    return json.loads(lease.posts[-1])
+
+
+async def search(master, keyword="tea", engine="google", **fields):
+    return await result_of(await send(master, keyword=keyword, engine=engine, **fields))
+
+
+async def crawl(url, *keys, budget=None, bare=False, **fields):
+    fields |= {"domain": url.split("/")[2], "url": None if bare else url, "anchor_key": list(keys)}
+    async with bundled(**({"budget": budget} if budget else {})) as master:
+        return await result_of(await send(master, AnchorTask, **fields))
+
+
+def links(result, section="organic"):
+    return [row["link"] for row in result["search_data"][section]]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def running(*command, **options):
+    assert shutil.which(command[0]), f"{command[0]} is not installed; .ci/run names its package"
+    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, **options}
+    with subprocess.Popen([str(part) for part in command], **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+async def until_listening(process, port, host="127.0.0.1"):
+    while True:
+        assert process.poll() is None, f"{process.args[0]} ended with {process.returncode}"
+        with socket.socket() as probe:
+            if probe.connect_ex((host, port)) == 0:
+                return
+        await asyncio.sleep(0.05)

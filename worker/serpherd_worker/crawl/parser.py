@@ -1,0 +1,60 @@
+"""Parsing strangers' HTML in a process of its own.
+
+The standard algorithm is quadratic on some markup: 200 KB of unclosed `<div>` takes four seconds,
+and 5 MB would take most of an hour. A thread could not be stopped; a process can.
+"""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from contextlib import suppress
+
+from serpherd_worker.crawl import page
+from serpherd_worker.crawl.download import UnreadableError
+
+PARSE_SECONDS = 10.0
+MAX_ANSWER_BYTES = 32 * 1024 * 1024
+
+
+class Parser:
+    """Keeps the first `text_characters` of each page's text. Call `close` when done."""
+
+    def __init__(self, text_characters: int) -> None:
+        self._text_characters = text_characters
+        self._process: Process | None = None
+
+    async def parse(self, url: str, html: str) -> page.Page:
+        process = self._process = self._process or await _start()
+        assert process.stdin and process.stdout
+        question = json.dumps([PARSE_SECONDS, url, html, self._text_characters])
+        try:
+            process.stdin.write(f"{question}\n".encode())
+            fields = json.loads(await process.stdout.readline())
+        except ValueError:  # it died, or said too much
+            await self.close()
+            raise UnreadableError("its markup is too tangled to parse") from None
+        return page.Page(**fields | {"links": [page.Link(**link) for link in fields["links"]]})
+
+    async def close(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            # Not process.kill(), which may reap the child behind the event loop's back.
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.kill(process.pid, signal.SIGKILL)
+            await process.communicate()
+
+
+async def _start() -> Process:
+    # In its own session, so that Ctrl-C leaves it to finish with the crawl that it serves.
+    return await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", page.__file__),
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=DEVNULL,
+        limit=MAX_ANSWER_BYTES,
+        start_new_session=True,
+    )
