@@ -198,6 +198,14 @@ class Anchors(HTMLParser):
             self.open = None
 
 
+def on_disk(path):
+    """Debian keeps the changelog compressed, and the server sends it so."""
+    plain, packed = PYTHON_DOCS / path[1:], PYTHON_DOCS / f"{path[1:]}.gz"
+    if packed.is_file():
+        return gzip.decompress(packed.read_bytes()).decode()
+    return plain.read_text() if plain.is_file() else None
+
+
 @pytest.mark.system
 async def test_the_python_docs_give_the_same_links_as_an_independent_parser_finds():
     assert PYTHON_DOCS.is_dir(), "python3.11-doc is not installed"
@@ -208,12 +216,12 @@ async def test_the_python_docs_give_the_same_links_as_an_independent_parser_find
 
     async with site(files) as served:
         result = await crawl(f"{served.url}/index.html", *keys, budget=Budget(50, 80))
-    read = [path for path in served.paths if (PYTHON_DOCS / path[1:]).is_file()]
+    read = {path: markup for path in served.paths if (markup := on_disk(path))}
     expected, known = set(), {f"{served.url}/index.html"}
-    for path in read:
+    for path, markup in read.items():
         page = served.url + path
         assert page in known
-        for anchor in Anchors((PYTHON_DOCS / path[1:]).read_text()).found:
+        for anchor in Anchors(markup).found:
             link = urljoin(page, anchor["href"].strip())
             known.add(urldefrag(link).url)
             text = " ".join(f"{anchor['text']} {anchor['alt']}".split()).lower()

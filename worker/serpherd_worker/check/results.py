@@ -51,14 +51,11 @@ def fault_in(body: bytes, task: Task) -> str | None:
     if result.task_id != task.task_id:
         return "task_id is not that of the task"
     if isinstance(task, AnchorTask):
-        name, found = "anchor_text", bool(data.anchor_text)
-        if strays := {match.key for match in data.anchor_text or []} - set(task.anchor_key):
-            return f'the key "{min(strays)}" is not spelled as in the task\'s anchor_key'
-    else:
-        name, found = "organic", bool(data.organic)
-        positions = [row.position for row in data.organic or []]
-        if positions != sorted(set(positions)):
-            return "the positions in search_data.organic must rise"
-    if Status(result.result_status) is Status.SUCCESS and not found:
-        return f"result_status is 1 but search_data.{name} is empty; nothing found is -2"
+        strays = {match.key for match in data.anchor_text or []} - set(task.anchor_key)
+        return f'the key "{min(strays)}" is not spelled as in anchor_key' if strays else None
+    positions = [row.position for row in data.organic or []]
+    if positions != sorted(set(positions)):
+        return "the positions in search_data.organic must rise"
+    if Status(result.result_status) is Status.SUCCESS and not positions:
+        return "result_status is 1 but search_data.organic is empty; nothing found is -2"
     return None
