@@ -152,7 +152,7 @@ async def assert_a_task_makes_the_round(api_url, env):
     async with httpx.AsyncClient(base_url=api_url, headers=headers, trust_env=False) as api:
         check = {
             "domain": urlsplit(api_url).netloc,
-            "url": f"{api_url}/healthz",
+            "url": f"{api_url}/docs",
             "anchor_key": ["a"],
         }
         reply = await api.post("/anchor-text/search?wait=30", json=check, timeout=40)

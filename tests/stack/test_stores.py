@@ -14,7 +14,7 @@ from pymongo.errors import OperationFailure
 from redis.asyncio import Redis
 from redis.exceptions import AuthenticationError
 
-from serpherd_cli.stack import Stores
+from serpherd_cli.stack import Stack, StackError, Stores, read_stack
 from serpherd_cli.stack.versions import PREFERRED
 from tests.stack.watching import listeners, living
 
@@ -81,6 +81,16 @@ async def crash(stores, name):
     assert len(stores.pids[name]) == 1
 
 
+async def assert_a_stack_can_borrow(stores, folder):
+    async with Stack(folder, port=None, workers=0, stores=stores) as stack:
+        assert stack.info.store_env == stores.urls.store_env
+        async with stack.outage("scheduler"):
+            assert read_stack(folder).pids["scheduler"] == []
+        assert read_stack(folder) == stack.info
+        with pytest.raises(StackError, match=r"(?s)worker keeps ending.*No such option"):
+            await stack.add_worker("typo", args=["--slot-count=3"])
+
+
 async def test_the_stores_are_private_and_keep_data_through_a_crash_and_a_move(tmp_path):
     folder = tmp_path / "my dätä"
     (folder / "stores/mysql/data").mkdir(parents=True)  # as a killed first start leaves it
@@ -110,3 +120,4 @@ async def test_the_stores_are_private_and_keep_data_through_a_crash_and_a_move(t
         async with Stores(folder) as stores:
             assert not set(stores.urls.store_env.values()) & set(first_urls.store_env.values())
             assert await read_from_each(stores.urls) == [TEXT] * 3
+            await assert_a_stack_can_borrow(stores, tmp_path / "borrower")

@@ -65,6 +65,7 @@ async def test_a_child_that_keeps_dying_fails_the_start_with_its_log(folder, sup
         await supervisor.start(
             program(folder), program(folder, "sys.exit('no such table')", name="broken")
         )
+    assert supervisor.pids("server") == []
 
 
 async def test_a_child_is_asked_to_stop_and_killed_if_it_will_not(folder, supervisor, monkeypatch):

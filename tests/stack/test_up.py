@@ -63,10 +63,11 @@ def servers(api):
     return {server["name"]: server for server in api.get("/servers").json()["items"]}
 
 
-async def end(process, number):
+async def end(process, *numbers):
     """Signal `up`, and see that it takes everything with it."""
     family = process.children(recursive=True)
-    process.send_signal(number)
+    for number in numbers:
+        process.send_signal(number)
     await until(lambda: process.poll() is not None)
     await until(lambda: not living(family), 5)
     return process.returncode
@@ -129,11 +130,11 @@ async def test_a_stack_runs_heals_and_comes_back_after_kill_9(tmp_path):
                 kept = servers(api)["worker-1"]
                 assert (kept["id"], kept["is_priority"]) == (worker["id"], True)
                 # The worker crawls the API's own port, which its new secret and loopback allow.
-                check = {"url": f"{second.api_url}/healthz", "anchor_key": ["absent"]}
+                check = {"url": f"{second.api_url}/docs", "anchor_key": ["absent"]}
                 check["domain"] = f"127.0.0.1:{port}"
                 reply = api.post("/anchor-text/search?wait=30", json=check, timeout=40)
                 assert reply.json()["tasks"][0]["state"] == "completed"
-            assert await end(process, signal.SIGTERM) == 0
+            assert await end(process, signal.SIGTERM, signal.SIGHUP) == 0
         assert not (data / "stack.json").exists()
     finally:
         for orphan in living(orphans):
@@ -141,10 +142,11 @@ async def test_a_stack_runs_heals_and_comes_back_after_kill_9(tmp_path):
                 orphan.kill()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 async def test_a_signal_during_the_start_leaves_no_process(tmp_path, number):
     async with up(tmp_path, "--port", str(free_port())) as process:
-        await until((tmp_path / "data/logs/rabbitmq.log").exists, 200)
+        log = tmp_path / "data/logs/rabbitmq.log"
+        await until(lambda: log.exists() or process.poll() is not None, 200)
         assert await end(process, number) == (-9 if number == signal.SIGKILL else 0)
     assert "Traceback" not in (tmp_path / "output").read_text()
 

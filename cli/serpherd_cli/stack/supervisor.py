@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 
 from serpherd_cli.stack.child import Child, Program
 from serpherd_cli.stack.folder import DataFolder
+from serpherd_cli.stack.info import StackError
 
 
 class Supervisor:
@@ -25,7 +26,12 @@ class Supervisor:
     async def start(self, *programs: Program) -> None:
         children = [Child(program, self._folder, self._changed) for program in programs]
         self._children += children
-        await together(*(child.start() for child in children))
+        try:
+            await together(*(child.start() for child in children))
+        except StackError:
+            await together(*(child.stop() for child in children))  # or they restart for ever
+            self._children = [child for child in self._children if child not in children]
+            raise
 
     async def run_once(self, program: Program) -> None:
         """Run a program that is meant to end, and to succeed."""
