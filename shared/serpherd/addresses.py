@@ -33,7 +33,7 @@ def _is_public(address: Address) -> bool:
 
 
 def literal_address(host: str) -> Address | None:
-    """The address that a host shows without a look-up: `::1`, `127.1`, `2130706433`, `localhost`."""
+    """The address that a host shows without a look-up: `::1`, `127.1`, `localhost`."""
     host = host.strip("[]").rstrip(".").lower()
     if host == "localhost" or host.endswith(".localhost"):
         return IPv4Address("127.0.0.1")

@@ -3,13 +3,16 @@
 These use aiohttp, which sends about twenty times as many as httpx with 100 in flight.
 """
 
+import asyncio
 import errno
 import socket
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from ipaddress import ip_address
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiohttp
+from yarl import URL
 
 from serpherd.addresses import Network, is_allowed
 
@@ -17,6 +20,7 @@ from serpherd.addresses import Network, is_allowed
 # just as it closes.
 KEEP_ALIVE_SECONDS = 2
 CONNECT_SECONDS = 5
+REPLY_BYTES = 4096
 
 
 class ForbiddenAddressError(OSError):
@@ -24,7 +28,7 @@ class ForbiddenAddressError(OSError):
 
 
 def vetted_sockets(allowed: Sequence[Network]) -> Callable[[Any], socket.socket]:
-    """Check each address where its socket opens, so that no DNS answer or redirect gets round it."""
+    """Check each address as its socket opens, so no DNS answer or redirect gets round it."""
 
     def open_socket(info: Any) -> socket.socket:
         family, kind, protocol, _, (host, *_) = info
@@ -53,3 +57,61 @@ def session(allowed: Sequence[Network] | None = None) -> aiohttp.ClientSession:
         headers={"User-Agent": "Serpherd"},
         auto_decompress=False,
     )
+
+
+class Reply(NamedTuple):
+    status: int
+    retry_after: str | None
+    body: bytes  # only its start
+
+
+class NoReplyError(Exception):
+    """`sent` is false only if the peer cannot have received the request."""
+
+    def __init__(self, reason: str, *, sent: bool) -> None:
+        super().__init__(reason)
+        self.sent = sent
+
+
+async def request(
+    http: aiohttp.ClientSession,
+    url: str,
+    seconds: float,
+    body: bytes | None = None,
+    headers: dict[str, str] | None = None,
+) -> Reply:
+    """POST a body, or GET without one, to the URL exactly as written. No peer can drag it out."""
+    try:
+        async with asyncio.timeout(seconds):
+            response = await http.request(
+                "GET" if body is None else "POST",
+                URL(url, encoded=url.isascii()),
+                data=body,
+                headers=headers,
+                allow_redirects=False,
+            )
+    except aiohttp.ClientConnectorError as error:
+        cause = error.os_error.strerror or type(error.os_error).__name__
+        raise NoReplyError(f"could not connect: {cause}"[:200], sent=False) from None
+    except aiohttp.ConnectionTimeoutError:
+        raise NoReplyError("could not connect in time", sent=False) from None
+    except TimeoutError:
+        raise NoReplyError(f"no answer within {seconds:.3g} s", sent=True) from None
+    except ValueError:
+        raise NoReplyError("the URL cannot be called", sent=False) from None
+    except (aiohttp.ClientError, OSError) as error:
+        raise NoReplyError(f"the connection broke ({type(error).__name__})", sent=True) from None
+    async with response:
+        return Reply(
+            response.status, response.headers.get("retry-after"), await _start_of(response)
+        )
+
+
+async def _start_of(response: aiohttp.ClientResponse) -> bytes:
+    """Reading a short body to its end keeps the connection open for the next request."""
+    body = b""
+    with suppress(TimeoutError, aiohttp.ClientError, OSError):
+        async with asyncio.timeout(1):
+            while len(body) < REPLY_BYTES and not response.content.at_eof():
+                body += await response.content.read(REPLY_BYTES)
+    return body

@@ -1,7 +1,8 @@
-"""When two keywords, anchor keys or domains count as the same."""
+"""Text and domains in the forms in which they are compared and shown."""
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from ipaddress import ip_address
 from urllib.parse import unquote, urlsplit
 
@@ -15,6 +16,19 @@ def canonical(text: str) -> str:
     """NFC, single spaces and lower case, except for search operators: `Cats  OR dogs`."""
     words = unicodedata.normalize("NFC", text).split()
     return " ".join(word if word in OPERATORS else word.lower() for word in words)
+
+
+def distinct(texts: Iterable[str]) -> tuple[str, ...]:
+    """The first spelling of each text."""
+    first: dict[str, str] = {}
+    for text in texts:
+        first.setdefault(canonical(text), text)
+    return tuple(first.values())
+
+
+def printable(text: str, limit: int = 500) -> str:
+    """Someone else's message, cut to one short line with no control characters."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text[:limit]).split())
 
 
 def ascii_host(host: str) -> str:

@@ -1,0 +1,3 @@
+from serpherd_cli.main import main
+
+main()

@@ -1,0 +1,200 @@
+"""Commands that work on the stores: `run`, `migrate`, `replay`, `audit` and `parked`."""
+
+import json
+import re
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from serpherd_cli.stack import StackError, default_data_dir, read_stack
+
+if TYPE_CHECKING:
+    from serpherd.settings import Settings
+    from serpherd.stores.backbone import Backbone
+
+T = TypeVar("T")
+
+DataDir = Annotated[
+    Path | None,
+    typer.Option(help="Work on the stack that `serpherd up` runs in this folder."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+parked = typer.Typer(help="Messages that a service could not handle.", no_args_is_help=True)
+
+
+class Service(StrEnum):
+    INGEST = "ingest"
+    CALLBACKS = "callbacks"
+    SCHEDULER = "scheduler"
+    CACHE_GATE = "cache_gate"
+    DISPATCHER = "dispatcher"
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    from serpherd.outages import describe, is_outage
+    from serpherd.settings import SettingsError
+
+    try:
+        yield
+    except Exception as error:
+        if not (isinstance(error, SettingsError | StackError) or is_outage(error)):
+            raise
+        typer.echo(f"{describe(error)}." if is_outage(error) else error, err=True)
+        raise typer.Exit(2) from None
+
+
+def _settings(data_dir: Path | None) -> "Settings":
+    """Those of the stack in the folder; else the environment's; else those of the usual stack."""
+    from serpherd.settings import Settings, SettingsError, load
+
+    if data_dir is None:
+        try:
+            return load(Settings)
+        except SettingsError:
+            if not ((data_dir := default_data_dir()) / "stack.json").exists():
+                raise
+    info = read_stack(data_dir)
+    names = ("amqp_url", "mongo_url", "mysql_url", "redis_url", "secret_key", "callbacks_url")
+    return load(Settings, **{name: getattr(info, name) for name in names})
+
+
+def _on_stores(data_dir: Path | None, work: Callable[["Backbone"], Awaitable[T]]) -> T:
+    import asyncio
+
+    from serpherd import logs
+    from serpherd.stores.backbone import Backbone
+    from serpherd.stores.schema import prepare
+
+    async def run_it(settings: "Settings") -> T:
+        await prepare(settings, migrate=False, wait=False)
+        async with Backbone(settings) as stores:
+            return await work(stores)
+
+    logs.configure("cli", "error")
+    with _plain_errors():
+        return asyncio.run(run_it(_settings(data_dir)))
+
+
+def run(
+    service: Service,
+    host: Annotated[str, typer.Option(help="Address to listen on.")] = "127.0.0.1",
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, show_default="8000 to 8004, in the order above")
+    ] = None,
+) -> None:
+    """Run one service against the stores that the settings name."""
+    import asyncio
+    from importlib import import_module
+
+    from serpherd import logs
+    from serpherd.settings import Settings, load
+    from serpherd.stores.schema import prepare
+    from serpherd.web.service import listen, serve
+
+    with _plain_errors():
+        settings = load(Settings)
+        logs.configure(service, settings.log_level)
+        asyncio.run(prepare(settings, migrate=settings.auto_migrate))
+        app = import_module(f"serpherd_{service}.app").create_app(settings)
+        listener = listen(host, port or 8000 + list(Service).index(service))
+    serve(app, listener)
+
+
+def migrate(
+    data_dir: DataDir = None,
+    new_key: Annotated[
+        bool,
+        typer.Option(
+            "--new-key",
+            help="Accept a changed SERPHERD_SECRET_KEY. Every webhook secret changes, servers "
+            "need new secrets, and proxies their passwords again.",
+        ),
+    ] = False,
+) -> None:
+    """Create or update the tables and the indexes."""
+    import asyncio
+
+    from serpherd.stores.schema import VERSION, prepare
+
+    with _plain_errors():
+        asyncio.run(prepare(_settings(data_dir), migrate=True, new_key=new_key, wait=False))
+    typer.echo(f"The stores are at schema {VERSION}.")
+
+
+def replay(data_dir: DataDir = None) -> None:
+    """Rebuild every projection from the event log. Safe while the services run."""
+    from serpherd_cli.repair.replay import replay
+
+    typer.echo(f"Replayed {_on_stores(data_dir, replay)} tasks.")
+
+
+def audit(
+    data_dir: DataDir = None,
+    settle: Annotated[
+        float, typer.Option(min=0, help="Report only what still differs after this many seconds.")
+    ] = 5,
+    as_json: AsJson = False,
+) -> None:
+    """Check the log, the pools, the ledger and the deliveries. Exits 1 on any mismatch."""
+    from serpherd_cli.repair.audit import audit
+
+    found = _on_stores(data_dir, lambda stores: audit(stores, settle))
+    if as_json:
+        typer.echo(json.dumps([{"subject": m.subject, "problem": m.problem} for m in found]))
+    else:
+        lines = [f"{mismatch.subject} {mismatch.problem}" for mismatch in found]
+        typer.echo("\n".join(lines) or "Clean: log, pools, ledger and deliveries agree.")
+    raise typer.Exit(1 if found else 0)
+
+
+def _ids(ids: list[str] | None) -> list[str] | None:
+    for each in ids or ():
+        if not re.fullmatch(r"[0-9a-f]{24}", each):
+            raise typer.BadParameter(f'"{each}" is not an id from `serpherd parked list`.')
+    return ids
+
+
+@parked.command("list")
+def list_parked(data_dir: DataDir = None, as_json: AsJson = False) -> None:
+    """Show each parked message with its error."""
+    from serpherd.text import printable
+    from serpherd_cli.repair.parked import listed
+
+    rows = [
+        {
+            "id": str(each["_id"]),
+            "service": each["service"],
+            "parked_at": each["parked_at"].isoformat(timespec="seconds"),
+            "error": each["error"],
+            "body": each["body"].decode(errors="replace"),
+        }
+        for each in _on_stores(data_dir, listed)
+    ]
+    lines = ["  ".join(printable(value, 120) for value in row.values()) for row in rows]
+    typer.echo(json.dumps(rows) if as_json else "\n".join(lines) or "Nothing is parked.")
+
+
+@parked.command("retry")
+def retry_parked(
+    ids: Annotated[list[str] | None, typer.Argument(callback=_ids, show_default="all")] = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Send parked messages to their services again."""
+    from serpherd_cli.repair.parked import send_again
+
+    typer.echo(f"Sent {_on_stores(data_dir, lambda stores: send_again(stores, ids or ()))} again.")
+
+
+@parked.command("drop")
+def drop_parked(
+    ids: Annotated[list[str], typer.Argument(callback=_ids)], data_dir: DataDir = None
+) -> None:
+    """Forget parked messages. The sweep still finds the tasks that they were about."""
+    from serpherd_cli.repair.parked import drop
+
+    typer.echo(f"Dropped {_on_stores(data_dir, lambda stores: drop(stores, ids))}.")

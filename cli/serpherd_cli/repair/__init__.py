@@ -1,0 +1,1 @@
+"""Rebuilding and checking what the stores hold."""

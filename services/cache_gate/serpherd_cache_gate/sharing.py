@@ -1,0 +1,34 @@
+"""Shared scrapes: when a task ends, identical tasks that still wait get its outcome."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import islice
+
+from serpherd.rules import lifecycle
+from serpherd.rules.events import Announcement, ScrapeJoined
+from serpherd.stores.eventlog import EventLog
+
+AT_ONCE = 250
+
+
+async def share(log: EventLog, heard: Sequence[Announcement]) -> None:
+    # A task may join a leader that has only just ended, so a join is checked too.
+    pairs = [(a.task_id, a.event.leader) for a in heard if isinstance(a.event, ScrapeJoined)]
+    ended: dict[str, list[str]] = {}
+    for each in heard:
+        if each.ends_scrape:
+            ended.setdefault(each.identity, []).append(each.task_id)
+    if ended:
+        twins = {"identity": {"$in": list(ended)}, "began_at": None}
+        for twin in await log.pools.find(twins, projection=["identity"]):
+            pairs += [(str(twin["_id"]), leader) for leader in ended[twin["identity"]]]
+
+    remaining = iter(pairs)
+    while chunk := list(islice(remaining, AT_ONCE)):
+        leaders = await log.load({leader for _, leader in chunk})
+        await log.commit(
+            (follower, partial(lifecycle.share, leader=leaders[leader]))
+            if leader in leaders
+            else (follower, partial(lifecycle.unjoin, leader=leader))
+            for follower, leader in chunk
+        )

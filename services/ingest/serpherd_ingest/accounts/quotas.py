@@ -1,0 +1,71 @@
+"""Limits on each user's requests, waiting tasks and failed logins."""
+
+import time
+from collections import Counter
+
+from serpherd.stores.backbone import Backbone
+from serpherd.web.problems import retry_later
+from serpherd_ingest.accounts.credentials import Account, digest
+
+WINDOW_SECONDS = 60
+LOGINS_PER_WINDOW = 5
+
+
+class Quotas:
+    def __init__(self, stores: Backbone) -> None:
+        self._stores = stores
+        self._local: Counter[str] = Counter()
+        self._local_until = 0.0
+
+    async def count_request(self, account: Account) -> None:
+        if not account.is_admin:
+            limit = account.requests_per_minute or self._stores.settings.requests_per_minute
+            count, seconds_left = await self._tally(f"quota:requests:{account.id}")
+            if count > limit:
+                detail = f"You have passed your limit of {limit} requests a minute."
+                raise retry_later(429, detail, seconds_left)
+
+    async def check_room(self, account: Account, new_tasks: int) -> None:
+        pools = self._stores.log.pools
+        limit = account.max_waiting_tasks or self._stores.settings.max_waiting_tasks
+        # The pools' size costs nothing to read, and usually settles it.
+        if account.is_admin or await pools.size() + new_tasks <= limit:
+            return
+        if (waiting := await pools.count({"owner": account.id})) + new_tasks > limit:
+            detail = f"{waiting} waiting tasks and {new_tasks} new ones pass your limit of {limit}."
+            raise retry_later(429, detail, 30)
+
+    async def count_login(self, email: str) -> None:
+        """Counted before the password is checked, so that parallel guesses gain nothing."""
+        count, seconds_left = await self._tally(_logins(email))
+        if count > LOGINS_PER_WINDOW:
+            raise retry_later(429, "Too many failed logins. Wait, then try again.", seconds_left)
+
+    async def forgive_logins(self, email: str) -> None:
+        cache = self._stores.cache
+        self._local.pop(_logins(email), None)
+        await cache.if_up(lambda: cache.redis.delete(_logins(email)))
+
+    async def _tally(self, key: str) -> tuple[int, float]:
+        """Add one to a window's count. Without Redis, each replica counts for itself."""
+        cache = self._stores.cache
+
+        async def shared() -> tuple[int, float]:
+            steps = cache.redis.pipeline()
+            steps.incr(key)
+            steps.expire(key, WINDOW_SECONDS, nx=True)
+            steps.pttl(key)
+            count, _, milliseconds = await steps.execute()
+            return count, milliseconds / 1000
+
+        if tally := await cache.if_up(shared):
+            return tally
+        if (now := time.monotonic()) > self._local_until:
+            self._local.clear()
+            self._local_until = now + WINDOW_SECONDS
+        self._local[key] += 1
+        return self._local[key], self._local_until - now
+
+
+def _logins(email: str) -> str:
+    return f"quota:logins:{digest(email.lower())}"

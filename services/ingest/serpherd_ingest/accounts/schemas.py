@@ -1,0 +1,76 @@
+"""Requests about accounts."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from serpherd.stores.tables import ADMIN, USER
+from serpherd_ingest.accounts.passwords import LONGEST_BYTES
+from serpherd_ingest.fields import AnyCase, Count, Form, Name, Number, Visible
+
+EMAIL = re.compile(r"[^@\s/]+@[^@\s/]+")
+
+
+def _email(text: str) -> str:
+    if not EMAIL.fullmatch(text):
+        raise ValueError("must be an email address")
+    return text
+
+
+def _fits_bcrypt(password: str) -> str:
+    if len(password.encode()) > LONGEST_BYTES:
+        raise ValueError(f"must be at most {LONGEST_BYTES} bytes long")
+    return password
+
+
+def _role(value: Any) -> Any:
+    return {"admin": ADMIN, "user": USER}.get(value.lower(), value) if type(value) is str else value
+
+
+Email = Annotated[str, Field(max_length=200), AnyCase, Visible, AfterValidator(_email)]
+Password = Annotated[str, Field(min_length=8), Visible, AfterValidator(_fits_bcrypt)]
+Role = Annotated[
+    int, Field(ge=0, le=1, description="0 admin, 1 user"), Number, BeforeValidator(_role)
+]
+Quota = Annotated[Count, Field(ge=1)]
+
+
+class Profile(Form):
+    name: Name | None = None
+    first_name: Name | None = None
+    last_name: Name | None = None
+    requests_per_minute: Quota | None = None
+    max_waiting_tasks: Quota | None = None
+
+
+class NewUser(Profile):
+    email: Email
+    password: Password
+    role: Role = USER
+
+
+class UserChange(Profile):
+    """Only the fields that are sent change."""
+
+    email: Email = ""
+    password: Password = ""
+    role: Role = USER
+
+
+class LoginForm(Form):
+    email: Annotated[str, Field(max_length=255), AnyCase]
+    password: Annotated[str, Field(max_length=1000)]
+
+
+class PasswordChange(Form):
+    current_password: Annotated[str, Field(max_length=1000)]
+    new_password: Password
+
+
+class NewKey(Form):
+    name: Name = "API key"
+
+
+class Rotation(Form):
+    overlap_seconds: Annotated[Count, Field(le=30 * 86_400)] = 86_400

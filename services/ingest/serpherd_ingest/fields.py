@@ -1,0 +1,135 @@
+"""Field types for requests: forgiving where the meaning is plain, strict where it is not."""
+
+import difflib
+import re
+from collections.abc import Collection
+from functools import cache
+from importlib.resources import files
+from typing import Annotated, Any
+from urllib.parse import SplitResult, urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from serpherd.addresses import is_allowed, literal_address
+from serpherd.settings import Settings
+from serpherd.text import ascii_host, host_and_path
+from serpherd.web.problems import invalid
+
+CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
+NOT_IN_URL = re.compile(r"[\s\x00-\x1f\x7f\\]")
+LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{1,8}){0,6}")
+
+
+class Form(BaseModel):
+    """What a client sends. An unknown field is refused: it is usually a typo."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+def _visible(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be blank")
+    if found := CONTROL.search(text):
+        raise ValueError(f"holds the control character U+{ord(found[0]):04X}")
+    return text
+
+
+def _digits_as_text(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a number, not true or false")
+    return value
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _one_as_list(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if re.search(r"[,\n]", value):
+        raise ValueError("could be one value or several; send a JSON list")
+    return [value]
+
+
+Visible = AfterValidator(_visible)
+Number = BeforeValidator(_not_boolean)
+AnyCase = BeforeValidator(_lower)
+OneOrMany = BeforeValidator(_one_as_list)
+
+Phrase = Annotated[str, Field(max_length=700), BeforeValidator(_digits_as_text), Visible]
+Name = Annotated[str, Field(max_length=255), Visible]
+Tag = Annotated[str, Field(max_length=100), BeforeValidator(_digits_as_text), Visible]
+Word = Annotated[str, Field(max_length=64), AnyCase]
+Count = Annotated[int, Field(ge=0, le=2_000_000_000), Number]
+
+
+def split_url(url: str) -> SplitResult:
+    """The parts of an HTTP or HTTPS URL, with a sound host and port. Raises ValueError."""
+    if NOT_IN_URL.search(url):
+        raise ValueError("holds a space, a backslash or a control character; percent-encode it")
+    try:
+        parts = urlsplit(url)
+        port = parts.port
+    except ValueError:
+        raise ValueError("has a host or a port that cannot be read") from None
+    if parts.scheme not in ("http", "https") or port == 0:
+        raise ValueError("must be a URL that starts with http:// or https://")
+    ascii_host(parts.hostname or "")
+    return parts
+
+
+def _url(url: str) -> str:
+    split_url(url := url.strip())
+    return url
+
+
+def _site(site: str) -> str:
+    split_url(site if "://" in (site := site.strip()) else f"https://{site}")
+    return "".join(host_and_path(site))
+
+
+def _language(tag: str) -> str:
+    if not LANGUAGE.fullmatch(tag := tag.replace("_", "-")):
+        raise ValueError('must be a BCP 47 tag, such as "en" or "pt-BR"')
+    first, *rest = tag.split("-")
+    cased = ({2: str.upper, 4: str.title}.get(len(part), str.lower)(part) for part in rest)
+    return "-".join([first, *cased])
+
+
+@cache
+def _countries() -> frozenset[str]:
+    lines = files("tzdata.zoneinfo").joinpath("iso3166.tab").read_text("utf-8").splitlines()
+    return frozenset(line[:2] for line in lines if not line.startswith("#")) | {"XK"}
+
+
+def _country(code: str) -> str:
+    if code.upper() not in _countries():
+        raise ValueError('must be an ISO 3166-1 alpha-2 code, such as "US" or "GB"')
+    return code.upper()
+
+
+Url = Annotated[str, Field(max_length=2048), AfterValidator(_url)]
+Site = Annotated[str, Field(max_length=2048), AfterValidator(_site)]  # `shop.example/blog`
+Language = Annotated[Word, AfterValidator(_language)]
+Country = Annotated[Word, AfterValidator(_country)]
+
+
+def check_engines(field: str, names: Collection[str], known: Collection[str]) -> None:
+    for position, name in enumerate(names):
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            advice = f'Did you mean "{close[0]}"?' if close else f"Use one of {', '.join(known)}."
+            raise invalid((f"{field}[{position}]", f'"{name}" is not a known engine. {advice}'))
+
+
+def check_webhook(field: str, url: str | None, settings: Settings) -> None:
+    """Refuse a URL that plainly leads to a private address. Names are checked when called."""
+    address = url and literal_address(ascii_host(urlsplit(url).hostname or ""))
+    if address and not is_allowed(address, settings.allow_networks):
+        cause = f"{address} is not a public address, and not in SERPHERD_ALLOW_NETWORKS"
+        raise invalid((field, cause))

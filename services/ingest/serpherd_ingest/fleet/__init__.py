@@ -1,0 +1,1 @@
+"""Servers, and the limits on engines."""

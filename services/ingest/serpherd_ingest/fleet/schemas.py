@@ -1,0 +1,44 @@
+"""Requests about servers and engines."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from serpherd_ingest import fields as f
+
+SECRET = r"^whsec_([A-Za-z0-9+/]{4}){8,22}([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"
+
+
+def _address(ip: str) -> str:
+    parts = f.split_url(ip if "://" in (ip := ip.strip()) else f"http://{ip}")
+    if parts.query or parts.fragment:
+        raise ValueError("must be a base URL, a host, or host:port")
+    return ip
+
+
+Address = Annotated[str, Field(max_length=255), AfterValidator(_address)]
+Slots = Annotated[f.Count, Field(le=100_000)]
+Serves = Annotated[list[f.Word], Field(min_length=1, max_length=200), f.OneOrMany]
+
+
+class ServerChange(f.Form):
+    """Only the fields that are sent change."""
+
+    name: f.Name | None = None
+    ip: Address = ""
+    is_active: bool = False
+    is_priority: bool = False
+    limit_process: Slots = 0
+    serves: Serves | None = Field(None, description="Engines and `anchor_text`. Null means all.")
+
+
+class NewServer(ServerChange):
+    """A server gets no work until `is_active` is true."""
+
+    ip: Address
+    limit_process: Slots
+    secret: str | None = Field(None, pattern=SECRET, description="Made for you unless given.")
+
+
+class EngineChange(f.Form):
+    per_minute: f.Count | None = Field(description="Null lifts the limit; 0 pauses the engine.")

@@ -1,0 +1,43 @@
+"""Lists, a page at a time."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Path, Query
+from pydantic import Field
+from sqlalchemy import Table
+
+from serpherd.stores.mysql import MySQL, Row
+from serpherd_ingest.fields import Form
+
+T = TypeVar("T")
+
+
+class Paging(Form):
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: str | None = Field(None, pattern=r"^[0-9a-f]{24}$")
+
+
+class RowPaging(Form):
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: int = Field(0, ge=0, lt=2**63)
+
+
+Rows = Annotated[RowPaging, Query()]
+RowId = Annotated[int, Path(ge=0, lt=2**63)]
+
+
+def page_of(
+    found: Sequence[T], limit: int, cursor_of: Callable[[T], object]
+) -> tuple[Sequence[T], str | None]:
+    """The items and the next cursor. `found` holds more than the limit if there is a next page."""
+    return found[:limit], str(cursor_of(found[limit - 1])) if len(found) > limit else None
+
+
+async def page_of_rows(
+    mysql: MySQL, table: Table, paging: RowPaging, *where: Any
+) -> tuple[Sequence[Row], str | None]:
+    """Rows that are not deleted, oldest first."""
+    living = table.select().where(table.c.deleted_at.is_(None), table.c.id > paging.cursor, *where)
+    rows = await mysql.read(living.order_by(table.c.id).limit(paging.limit + 1))
+    return page_of(rows, paging.limit, lambda row: row.id)

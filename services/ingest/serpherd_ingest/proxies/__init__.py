@@ -1,0 +1,1 @@
+"""The proxy pool, as admins see it."""

@@ -1,0 +1,1 @@
+"""Submitting tasks, and following them and their batches."""

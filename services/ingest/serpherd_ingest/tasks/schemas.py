@@ -1,0 +1,144 @@
+"""Requests for tasks, and the queries that they stand for."""
+
+from itertools import product
+from typing import Annotated, Any, ClassVar, Literal
+
+import msgspec
+from pydantic import Field, field_validator, model_validator
+
+from serpherd.rules.events import Options, Priority
+from serpherd.rules.queries import AnchorQuery, GeoLocation, KeywordQuery, Kind
+from serpherd.rules.task import State
+from serpherd.settings import Settings
+from serpherd.text import ascii_host, distinct, points_to
+from serpherd.web.problems import invalid
+from serpherd_ingest import fields as f
+from serpherd_ingest.paging import Paging
+
+TASK_LIMIT = 10_000
+METADATA_BYTES = 2048
+
+Device = Annotated[Literal["desktop", "mobile"], f.AnyCase]
+
+
+class Place(f.Form):
+    lat: Annotated[float, Field(ge=-90, le=90), f.Number]
+    lng: Annotated[float, Field(ge=-180, le=180), f.Number]
+
+
+class Handling(f.Form):
+    """How to handle the tasks. None of this reaches a worker."""
+
+    webhook_url: f.Url | None = None
+    batch_webhook_url: f.Url | None = None
+    priority: Annotated[Priority, f.AnyCase] = "normal"
+    max_age: f.Count | None = None
+    tags: Annotated[list[f.Tag], Field(max_length=20), f.OneOrMany] = []
+    metadata: dict[str, Any] | None = None
+
+    @field_validator("metadata")
+    @classmethod
+    def _small(cls, metadata: dict[str, Any] | None) -> dict[str, Any] | None:
+        if len(msgspec.json.encode(metadata)) > METADATA_BYTES:
+            raise ValueError("is larger than the limit of 2 KiB")
+        return metadata
+
+    def options(self, settings: Settings) -> Options:
+        f.check_webhook("webhook_url", self.webhook_url, settings)
+        f.check_webhook("batch_webhook_url", self.batch_webhook_url, settings)
+        metadata = None if self.metadata is None else msgspec.json.encode(self.metadata).decode()
+        urls = self.webhook_url, self.batch_webhook_url
+        return Options(
+            *urls, self.priority, self.max_age, tuple(dict.fromkeys(self.tags)), metadata
+        )
+
+
+class SearchFields(f.Form):
+    """`keyword`, `engine` and `device` are accepted for a single value."""
+
+    SINGULARS: ClassVar = ("keyword", "engine", "device")
+
+    keywords: Annotated[list[f.Phrase], Field(min_length=1, fail_fast=True), f.OneOrMany]
+    engines: Annotated[list[f.Word], Field(min_length=1, max_length=100), f.OneOrMany] = ["google"]
+    devices: Annotated[list[Device], Field(min_length=1, max_length=100), f.OneOrMany] = ["desktop"]
+    device_os: Annotated[f.Count, Field(le=1)] = 0
+    result_num: Annotated[f.Count, Field(ge=1, le=200)] = 10
+    search_youtube: bool = False
+    search_image: bool = False
+    geo_location: Place | None = None
+    language: f.Language | None = None
+    country: f.Country | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _pluralise(cls, body: Any) -> Any:
+        if not isinstance(body, dict):
+            return body
+        body = dict(body)
+        for one in (name for name in cls.SINGULARS if name in body):
+            if f"{one}s" in body:
+                raise ValueError(f"send {one} or {one}s, not both")
+            value = body.pop(one)
+            body[f"{one}s"] = value if isinstance(value, list) else [value]
+        if isinstance(keywords := body.get("keywords"), list) and len(keywords) > 5 * TASK_LIMIT:
+            raise ValueError("keywords: too many; the limit is 10,000 tasks a request")
+        return body
+
+    def queries(self, settings: Settings) -> list[KeywordQuery]:
+        """One for each keyword × engine × device."""
+        f.check_engines("engines", self.engines, settings.engines)
+        keywords = distinct(self.keywords)
+        engines, devices = dict.fromkeys(self.engines), dict.fromkeys(self.devices)
+        if (count := len(keywords) * len(engines) * len(devices)) > TASK_LIMIT:
+            cause = f"with the engines and devices these make {count} tasks"
+            raise invalid(("keywords", f"{cause}, and the limit is 10,000 tasks a request"))
+        place = self.geo_location and GeoLocation(**self.geo_location.model_dump())
+        shared = self.model_dump(include=set(KeywordQuery.__struct_fields__))
+        shared["geo_location"] = place
+        return [KeywordQuery(*each, **shared) for each in product(keywords, engines, devices)]
+
+
+class AnchorFields(f.Form):
+    domain: Annotated[
+        str, Field(max_length=2048, description="A host with an optional port, or a URL.")
+    ]
+    anchor_key: Annotated[list[f.Phrase], Field(min_length=1, max_length=100), f.OneOrMany]
+    url: f.Url | None = None
+    target: f.Site | None = None
+
+    @field_validator("domain")
+    @classmethod
+    def _host_or_url(cls, domain: str) -> str:
+        domain = domain.strip()
+        if f.split_url(domain if "://" in domain else f"https://{domain}").username is not None:
+            raise ValueError("must not hold a user name or a password")
+        return domain
+
+    def query(self) -> AnchorQuery:
+        pasted = self.domain if "://" in self.domain else f"https://{self.domain}"
+        parts = f.split_url(pasted)
+        host = ascii_host(parts.hostname or "")
+        url = self.url
+        if "://" in self.domain or parts.path.strip("/") or parts.query:
+            if url and url != pasted and parts.path.strip("/"):
+                raise invalid(("url", "domain names a page to start from too; send only one"))
+            url = url or pasted
+        if url and not points_to(url, host):
+            raise invalid(("url", f"is not a page of {host}"))
+        domain = f"{host}:{parts.port}" if parts.port else host
+        return AnchorQuery(domain, distinct(self.anchor_key), url, self.target)
+
+
+class Search(Handling, SearchFields):
+    """One task for each keyword × engine × device."""
+
+
+class AnchorSearch(Handling, AnchorFields):
+    """One task: find the links on a site whose text holds a key."""
+
+
+class TaskFilter(Paging):
+    state: Annotated[State, f.AnyCase] | None = None
+    kind: Annotated[Kind, f.AnyCase] | None = None
+    batch_id: str | None = Field(None, pattern=r"^[0-9a-f]{24}$")
+    tag: f.Tag | None = None

@@ -1,0 +1,1 @@
+"""Alembic migrations of the MySQL tables. A released one is never edited. Internal."""

@@ -1,0 +1,34 @@
+"""Users and their credentials."""
+
+from typing import Literal
+
+from serpherd.models.base import Model, Record
+
+
+class User(Record):
+    name: str | None
+    email: str | None
+    first_name: str | None
+    last_name: str | None
+    role: int
+    requests_per_minute: int | None
+    max_waiting_tasks: int | None
+
+
+class Me(User):
+    webhook_secret: str
+
+
+class Login(Model):
+    access_token: str
+    token_type: Literal["bearer"] = "bearer"
+    expires_in: int
+
+
+class ApiKey(Record):
+    name: str
+    prefix: str
+
+
+class NewApiKey(ApiKey):
+    key: str

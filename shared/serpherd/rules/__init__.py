@@ -1,0 +1,1 @@
+"""The task model as pure functions: no store, clock or network. Internal."""

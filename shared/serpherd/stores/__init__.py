@@ -1,0 +1,1 @@
+"""MongoDB, MySQL, Redis and RabbitMQ, as the services use them. Internal."""

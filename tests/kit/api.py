@@ -1,0 +1,113 @@
+import secrets
+
+import httpx
+
+from serpherd.rules import lifecycle
+from serpherd.stores.tables import USER, api_keys, engines, leases, proxies, users
+from serpherd_ingest.accounts.credentials import key_row, new_key
+from serpherd_ingest.rows import add_row
+from tests.kit.waiting import until
+
+
+class Api:
+    """The API as one user. The short methods insist on a 2xx; `http` gives any answer."""
+
+    def __init__(self, url, key, user_id=1):
+        self.url, self.key, self.id = url, key, user_id
+        headers = {"Authorization": f"Bearer {key}"}
+        self.http = httpx.AsyncClient(base_url=url, headers=headers, timeout=70, trust_env=False)
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *_):
+        await self.http.aclose()
+
+    async def call(self, method, path, body=None, **params):
+        reply = await self.http.request(method, path, json=body, params=params or None)
+        assert reply.is_success, f"{method} {path}: {reply.status_code} {reply.text}"
+        return reply.json() if reply.content else None
+
+    async def get(self, path, **params):
+        return await self.call("GET", path, **params)
+
+    async def post(self, path, body=None, **params):
+        return await self.call("POST", path, body, **params)
+
+    async def patch(self, path, **fields):
+        return await self.call("PATCH", path, fields)
+
+    async def delete(self, path):
+        return await self.call("DELETE", path)
+
+    async def items(self, path, **params):
+        page = await self.get(path, **params)
+        rest = page["next_cursor"] and await self.items(
+            path, **params | {"cursor": page["next_cursor"]}
+        )
+        return page["items"] + (rest or [])
+
+    async def search(self, *keywords, wait=None, **fields):
+        """Submit keywords, and give their tasks."""
+        body = {"keywords": list(keywords), **fields}
+        return (await self.post("/search/", body, **({"wait": wait} if wait else {})))["tasks"]
+
+    async def anchors(self, domain, *keys, wait=30, **fields):
+        body = {"domain": domain, "anchor_key": list(keys), **fields}
+        return (await self.post("/anchor-text/search", body, wait=wait))["tasks"][0]
+
+    async def task(self, task, state=None, waiting=None, seconds=30):
+        """The task as it is now, or once it has that state or that reason for waiting."""
+
+        async def matches():
+            now = await self.get(f"/tasks/{task['task_id']}")
+            code = now["waiting"] and now["waiting"]["code"]
+            return state in (None, now["state"]) and waiting in (None, code) and now
+
+        return await until(matches, seconds)
+
+    async def events(self, task):
+        return [event["type"] for event in await self.items(f"/tasks/{task['task_id']}/events")]
+
+    async def saw(self, task, event, times=1, seconds=30):
+        async def happened():
+            return (await self.events(task)).count(event) >= times
+
+        await until(happened, seconds)
+
+    async def batch_done(self, task, seconds=60):
+        async def finished():
+            batch = await self.get(f"/batches/{task['batch_id']}")
+            return batch["finished"] and batch
+
+        return await until(finished, seconds)
+
+    async def secret(self):
+        return (await self.get("/me"))["webhook_secret"]
+
+    async def new_user(self, stores, **columns):
+        """Straight into MySQL, since hashing a password would slow every test."""
+        row = {"name": "tester", "email": f"{secrets.token_hex(6)}@example.com", "role": USER}
+        user_id, key = await add_row(stores.mysql, users, row | columns), new_key()
+        await add_row(stores.mysql, api_keys, key_row(user_id, "test", key))
+        return Api(self.url, key, user_id)
+
+    async def reset(self, stores):
+        for server in await self.items("/servers"):
+            await self.delete(f"/servers/{server['id']}")
+        for trackers in (stores.mongo.keywords, stores.mongo.anchors):
+            await trackers.delete_many({})
+        while left := await stores.log.pools.ids({"stage": {"$ne": "settling"}}, limit=1000):
+            await stores.log.apply(lifecycle.cancel, left)
+        await stores.mysql.write(proxies.delete())
+        await stores.mysql.write(engines.delete())
+        await stores.cache.if_up(stores.cache.redis.flushdb)
+
+
+async def drained(stores, seconds=30):
+    """Wait until the pools and the ledger are empty."""
+
+    async def empty():
+        return not await stores.log.pools.count({}) and not await stores.mysql.read(leases.select())
+
+    await until(empty, seconds)

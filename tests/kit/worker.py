@@ -1,0 +1,114 @@
+"""A worker written from the protocol alone, with none of Serpherd's code."""
+
+import asyncio
+
+import aiohttp
+from aiohttp import web
+from standardwebhooks import Webhook
+from yarl import URL
+
+from tests.kit.serving import Loopback
+from tests.kit.waiting import until
+
+
+def success(task, links=None):
+    if "keyword" not in task:
+        found = [
+            {"key": k, "link": "https://a.example/", "element": "<a>"} for k in task["anchor_key"]
+        ]
+        return {"result_status": 1, "search_data": {"url": task["domain"], "anchor_text": found}}
+    organic = [
+        {"position": n, "title": task["keyword"], "link": link, "snippet": ""}
+        for n, link in enumerate(links or ["https://a.example/"], 1)
+    ]
+    return {
+        "result_status": 1,
+        "search_data": {"url": "https://engine.example", "organic": organic},
+    }
+
+
+class Gate:
+    """A script that holds every task until it is opened."""
+
+    def __init__(self):
+        self._open = asyncio.Event()
+        self.open = self._open.set
+
+    async def __call__(self, task):
+        await self._open.wait()
+        return success(task)
+
+
+class ScriptedWorker(Loopback):
+    """`script(task)` is async and gives the result to post, or None to stay silent.
+
+    `refuse(task)` may give a response to send in place of taking the task. The worker has no limit
+    of its own, so `peak` shows how many tasks the master really gave it at once.
+    """
+
+    def __init__(self, script=None, refuse=None):
+        self.script, self.refuse = script, refuse
+        self.offered, self.tasks, self.replies = [], [], []
+        self.busy = self.peak = 0
+        self.healthy = True
+        self._jobs = set()
+
+    async def __aenter__(self):
+        self.http = aiohttp.ClientSession()
+        return await super().__aenter__()
+
+    async def __aexit__(self, *_):
+        await super().__aexit__()
+        for job in self._jobs:
+            job.cancel()
+        await asyncio.gather(*self._jobs, return_exceptions=True)
+        await self.http.close()
+
+    async def register(self, admin, **fields):
+        fields = {"name": "scripted", "is_active": True, "limit_process": 50, **fields}
+        server = await admin.post("/servers", {"ip": f"127.0.0.1:{self.port}", **fields})
+        self.id, self.secret = server["id"], server["secret"]
+
+    async def handle(self, request):
+        if request.path == "/health":
+            return web.Response(status=404 if self.healthy else 500)
+        task = Webhook(self.secret).verify(await request.read(), dict(request.headers))
+        assert request.path == ("/search" if "keyword" in task else "/anchor-text/search")
+        self.offered.append(task)
+        if self.refuse and (refusal := self.refuse(task)) is not None:
+            return refusal
+        self.tasks.append(task)
+        self.busy += 1
+        self.peak = max(self.peak, self.busy)
+        self._jobs.add(job := asyncio.create_task(self._work(task)))
+        job.add_done_callback(self._jobs.discard)
+        return web.Response(status=202)
+
+    async def _work(self, task):
+        try:
+            result = await self.script(task) if self.script else success(task)
+        finally:
+            self.busy -= 1
+        while result is not None:
+            status = await self.post(task["webhook_url"], {"task_id": task["task_id"], **result})
+            if status < 500:
+                return
+            await asyncio.sleep(0.1)
+
+    async def post(self, url, body):
+        try:
+            async with self.http.post(URL(url, encoded=True), json=body) as reply:
+                self.replies.append(reply.status)
+                return reply.status
+        except aiohttp.ClientError:
+            return 599
+
+    async def proxy(self, task):
+        """The status, the headers and the body of the answer at `proxy_url`."""
+        async with self.http.get(task["proxy_url"]) as reply:
+            return reply.status, reply.headers, await reply.json(content_type=None)
+
+    async def got(self, count, seconds=30):
+        """The tasks that it has taken, once there are at least this many."""
+        await until(lambda: len(self.tasks) >= count, seconds)
+        return self.tasks
