@@ -34,7 +34,7 @@ def pytest_collection_modifyitems(config, items):
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("system")])
         items[:] = [item for item in items if not item.get_closest_marker("system")]
     # Tests that start stacks of their own go first, so that two never run at once.
-    items.sort(key=lambda item: "running_stores" in item.fixturenames)
+    items.sort(key=lambda item: [name in item.fixturenames for name in ("running_stores", "stack")])
 
 
 @pytest.fixture(scope="session")

@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from datetime import datetime
 from typing import Any, Self
 
 import structlog
 
+from serpherd import clock
 from serpherd.outages import describe, is_outage
 
 log = structlog.get_logger()
@@ -70,6 +72,9 @@ class Loop(Jobs):
         if self._alarm:
             self._alarm.cancel()
         self._alarm, self._alarm_at = loop.call_later(seconds, self.wake), when
+
+    def wake_at(self, moment: datetime) -> None:
+        self.wake_in((moment - clock.now()).total_seconds() + 0.002)
 
     async def _run(self) -> None:
         failing = False

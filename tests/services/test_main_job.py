@@ -51,9 +51,11 @@ async def test_a_task_tells_its_history_and_matches_the_published_model(user, ne
     assert models.Task(**shown).model_extra == {}
 
 
-async def test_the_pool_and_the_worker_get_the_specified_fields(user, new_worker, stores, stack):
+async def test_the_pool_and_the_worker_get_the_specified_fields(
+    user, new_worker, receiver, stores, stack
+):
     worker = await new_worker(Gate())
-    hook = "http://127.0.0.1:9/?a=1&b=x%20y"
+    hook = f"{receiver.url}/?a=1&b=x%20y"
     place = {"lat": 1.5, "lng": -2}
     await user.search("x", webhook_url=hook, geo_location=place, tags=["t"], metadata={"m": 1})
     (sent,) = await worker.got(1)
@@ -64,7 +66,7 @@ async def test_the_pool_and_the_worker_get_the_specified_fields(user, new_worker
     assert {name: pooled[name] for name in same} == {name: sent[name] for name in same}
     others = {"task_id", "language", "country", "webhook_url", "proxy_url", "lease_id", "deadline"}
     assert set(sent) == same | others
-    quoted = "http%3A%2F%2F127.0.0.1%3A9%2F%3Fa%3D1%26b%3Dx%2520y"
+    quoted = f"http%3A%2F%2F127.0.0.1%3A{receiver.port}%2F%3Fa%3D1%26b%3Dx%2520y"
     base = f"{stack.info.callbacks_url}/results/search/{pooled['_id']}"
     assert pooled["webhook_url"] == f"{base}?hook_url={quoted}"
     assert sent["webhook_url"].startswith(f"{pooled['webhook_url']}&token=")

@@ -65,7 +65,11 @@ class Courier(Jobs):
 
     async def collect(self) -> bool:
         """Claim what is due in the store: retries, overflow, and what a dead replica left."""
-        receivers = await self._deliveries.receivers_due(clock.now())
+        now = clock.now()
+        soon = await self._deliveries.receivers_due(clock.after(now, 1))
+        if later := [due for due in soon.values() if due > now]:
+            self.collector.wake_at(min(later))
+        receivers = [receiver for receiver, due in soon.items() if due <= now]
         for receiver in self._lines.keys() - set(receivers):
             self._lines[receiver].behind = False
         more = False
@@ -159,7 +163,7 @@ class Courier(Jobs):
                 TRIES.labels("delivered").inc()
             elif outcome.retry_at:
                 TRIES.labels("failed").inc()
-                self.collector.wake_in((outcome.retry_at - clock.now()).total_seconds() + 0.002)
+                self.collector.wake_at(outcome.retry_at)
             else:
                 TRIES.labels("given_up").inc()
                 log.warning("webhook given up", task_id=parcel.source.id, reason=outcome.reason)

@@ -6,10 +6,8 @@ from contextlib import asynccontextmanager, suppress
 from fastapi import FastAPI
 from prometheus_client import Gauge
 
-from serpherd import clock
 from serpherd.loops import Loop
 from serpherd.outages import OutageError
-from serpherd.rules import lifecycle
 from serpherd.rules.events import Announcement, ResultReceived, RetryScheduled
 from serpherd.rules.lanes import Lane
 from serpherd.settings import Settings
@@ -19,8 +17,9 @@ from serpherd.web.service import service_app
 from serpherd_dispatcher.ledger import Ledger
 from serpherd_dispatcher.prober import probe
 from serpherd_dispatcher.reaper import Reaper, review_seconds
-from serpherd_dispatcher.rounds import ROUND_SIZE, Rounds
+from serpherd_dispatcher.rounds import Rounds
 from serpherd_dispatcher.sender import Sender
+from serpherd_dispatcher.stager import Stager
 
 SLOTS = Gauge("serpherd_slots", "Slots on the active, healthy servers.", ["use"])
 SERVERS_DOWN = Gauge("serpherd_servers_down", "Active servers that are out of rotation.")
@@ -33,14 +32,7 @@ def create_app(settings: Settings) -> FastAPI:
     rounds = Rounds(stores, ledger, sender)
     sender.on_lease_end, sender.on_server_down = rounds.end, rounds.refresh_soon
 
-    async def stage() -> bool:
-        """The stager: puts tasks whose back-off is over into their lanes."""
-        due = await stores.log.pools.due("backoff", clock.now(), ROUND_SIZE)
-        if changes := await stores.log.apply(lifecycle.time_out, due):
-            rounds.open(change.task.lane for change in changes.values())
-        return len(due) >= ROUND_SIZE
-
-    stager = Loop(stage, 1)
+    stager = Stager(stores.log, rounds.open).loop
 
     async def hear(heard: list[Announcement]) -> None:
         lanes = set()
@@ -48,7 +40,7 @@ def create_app(settings: Settings) -> FastAPI:
             if isinstance(event := each.event, ResultReceived):
                 rounds.end(event.lease_id, event.server_id)
             elif isinstance(event, RetryScheduled) and event.not_before > each.at:
-                stager.wake_in((event.not_before - clock.now()).total_seconds() + 0.002)
+                stager.wake_at(event.not_before)
             else:
                 lanes.add(each.lane)
         rounds.open(map(Lane.parse, lanes))

@@ -74,15 +74,15 @@ class Deliveries:
     async def forget(self, delivery_ids: Sequence[str]) -> None:
         await self._quick.delete_many({"_id": among(delivery_ids)})
 
-    async def receivers_due(self, now: datetime) -> list[str]:
-        """Reads one index entry for each receiver, however many deliveries wait for it."""
+    async def receivers_due(self, by: datetime) -> dict[str, datetime]:
+        """Each receiver's earliest due time. This reads one index entry for each receiver."""
         groups = await aggregate(
             self._quick,
             {"$sort": {"receiver": 1, "due": 1}},
             {"$group": {"_id": "$receiver", "due": {"$first": "$due"}}},
-            {"$match": {"due": {"$lte": now}}},
+            {"$match": {"due": {"$lte": by}}},
         )
-        return [group["_id"] for group in groups]
+        return {group["_id"]: group["due"] for group in groups}
 
     async def claim(self, receiver: str, now: datetime, limit: int) -> list[str]:
         due = {"receiver": receiver, "due": {"$lte": now}}

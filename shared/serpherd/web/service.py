@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from serpherd.outages import OutageError
 from serpherd.settings import SettingsError
+from serpherd.stores import asyncapi
 from serpherd.stores.backbone import Backbone
 from serpherd.stores.bus import SUBSCRIPTIONS
 from serpherd.web.bodies import json_response
@@ -97,6 +98,10 @@ def service_app(
         states = await store_states(stores)
         ready = all(states[store] for store in needs)
         return json_response({"ready": ready, "stores": states}, 200 if ready else 503)
+
+    @app.get("/asyncapi.json", include_in_schema=False)
+    async def events() -> Response:
+        return json_response(asyncapi.document())
 
     @app.get("/metrics", tags=["operations"], response_class=Response)
     async def metrics() -> Response:
