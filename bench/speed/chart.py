@@ -1,0 +1,76 @@
+"""The record as a picture: a panel of bars for each comparison that has figures."""
+
+import math
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bench.speed.arithmetic import figure
+from bench.speed.plan import SERVERS
+from bench.speed.record import Record
+from bench.speed.report import NAMES
+
+COLOURS = {"serpherd": "#1f6f8b", "celery": "#d9893d", "relay": "#b4b9bf"}
+COLUMNS = 3
+
+
+class Bar(NamedTuple):
+    label: str
+    runs: list[float]
+    system: str = "serpherd"
+
+
+def draw(record: Record, path: Path) -> None:
+    panels = {
+        title: shown
+        for title, bars in _panels(record).items()
+        if (shown := [bar for bar in bars if bar.runs])
+    }
+    rows = max(1, math.ceil(len(panels) / COLUMNS))
+    picture = Figure(figsize=(4.2 * COLUMNS, 2.3 * rows + 0.3), layout="constrained")
+    for number, (title, bars) in enumerate(panels.items(), 1):
+        _panel(picture.add_subplot(rows, COLUMNS, number), title, bars)
+    caption = f"Medians; lines span the runs. The relay stores nothing. {record.machine}."
+    picture.supxlabel(caption, fontsize=9, color="#555555")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    picture.savefig(path, dpi=130)
+
+
+def _panels(record: Record) -> dict[str, list[Bar]]:
+    plan, runs = record.plan, record.runs
+
+    def systems(measure: str) -> list[Bar]:
+        return [Bar(name, runs(measure, system), system) for system, name in NAMES.items()]
+
+    return {
+        "Uncached tasks a second": systems("uncached"),
+        "Cached tasks a second": systems("cached"),
+        "A lone task, ms (less is better)": systems("lone ms"),
+        "Tasks a second, by tasks waiting": [
+            Bar(f"{plan.small_backlog:,}", runs("small backlog")),
+            Bar(f"{plan.backlog:,}", runs("backlog")),
+        ],
+        "Tasks a second, by servers": [
+            Bar(str(SERVERS), runs("few servers")),
+            Bar(str(plan.servers), runs("many servers")),
+        ],
+        "CPU ms for an uncached task": [Bar(*e) for e in record.group("uncached cpu ms").items()],
+    }
+
+
+def _panel(axes: Axes, title: str, bars: list[Bar]) -> None:
+    for place, bar in enumerate(bars):
+        middle, top = median(bar.runs), max(bar.runs)
+        axes.barh(place, middle, height=0.65, color=COLOURS[bar.system])
+        axes.hlines(place, min(bar.runs), top, color="#222222", linewidth=1)
+        axes.text(top, place, f"  {figure(middle)}", va="center", fontsize=9)
+    axes.set_title(title, loc="left", fontsize=11, fontweight="bold")
+    axes.set_yticks(range(len(bars)), [bar.label for bar in bars], fontsize=9)
+    axes.set_xticks([])
+    axes.margins(x=0.2)
+    axes.invert_yaxis()
+    axes.tick_params(length=0)
+    axes.spines[["top", "right", "bottom"]].set_visible(False)

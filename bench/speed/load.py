@@ -1,0 +1,84 @@
+"""The client: it sends one system requests, and times them to their last webhook."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Sequence
+from typing import Self
+
+import aiohttp
+import msgspec
+
+from bench.speed.meter import Meter
+from bench.speed.plan import REQUEST_KEYWORDS
+from bench.speed.systems import Ground, System
+from bench.speed.tally import BadRunError, Tally
+
+REQUESTS_AT_ONCE = 2
+_numbers = itertools.count()
+
+
+def new_keywords(count: int) -> list[str]:
+    return [f"best running shoes {number}" for number in itertools.islice(_numbers, count)]
+
+
+class Load:
+    def __init__(self, ground: Ground, system: System) -> None:
+        self.system = system
+        self.peers = ground.peers
+        self._stores = ground.stores
+
+    async def __aenter__(self) -> Self:
+        self._http = aiohttp.ClientSession(
+            self.system.url,
+            headers=self.system.headers | {"content-type": "application/json"},
+            connector=aiohttp.TCPConnector(keepalive_timeout=2),  # less than the servers allow
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._http.close()
+
+    def meter(self) -> Meter:
+        return Meter(self.system.pids | self._stores.pids)
+
+    async def post(self, path: str, body: object = None) -> bytes:
+        async with self._http.post(path, data=msgspec.json.encode(body)) as reply:
+            answer = await reply.read()
+        if reply.status >= 300:
+            raise BadRunError(f"POST {path} gave {reply.status}: {answer[:300].decode()}")
+        return answer
+
+    async def request(self, keywords: Sequence[str]) -> bytes:
+        body = {"keywords": keywords, "webhook_url": self.peers.webhook_url}
+        return await self.post("/search/", body)
+
+    async def submit(self, keywords: Sequence[str]) -> None:
+        starts = iter(range(0, len(keywords), REQUEST_KEYWORDS))
+
+        async def client() -> None:
+            for start in starts:
+                await self.request(keywords[start : start + REQUEST_KEYWORDS])
+
+        await asyncio.gather(*(client() for _ in range(REQUESTS_AT_ONCE)))
+
+    async def run(
+        self, keywords: Sequence[str], cached: bool = False, task_seconds: float = 0
+    ) -> tuple[float, Tally]:
+        """The seconds from the first request to the last webhook, of a run that was verified."""
+        tally, began = self.peers.begin(task_seconds), time.perf_counter()
+        await self.submit(keywords)
+        await self.peers.webhooks(len(keywords))
+        tally.verify(set(keywords), dispatches=0 if cached else len(keywords))
+        return tally.last_webhook_at - began, tally
+
+    async def rate(self, keywords: Sequence[str], cached: bool = False) -> float:
+        """Tasks a second. Leaves the system quiet."""
+        seconds, tally = await self.run(keywords, cached)
+        await self.meter().quiet()
+        tally.verify(set(keywords), dispatches=0 if cached else len(keywords))  # nothing came late
+        return len(keywords) / seconds
+
+    async def warm_up(self, tasks: int) -> None:
+        await self.run(keywords := new_keywords(tasks))
+        await self.rate(keywords, cached=True)

@@ -1,0 +1,93 @@
+"""What to measure and at which sizes. Each field is a flag of `./run bench`."""
+
+import argparse
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+PARTS = ("uncached", "cached", "lone", "slots", "servers", "accept", "backlog")
+SYSTEMS = ("relay", "celery", "serpherd")
+POOLS = ("prefork:2", "prefork:4", "prefork:8", "threads:4", "threads:16")
+SERVERS = 2
+REQUEST_KEYWORDS = 1000
+
+SIZES = {
+    "runs": (3, "runs of each measure"),
+    "slots": (200, "slots in all, shared evenly by two servers"),
+    "tasks": (10_000, "tasks in an uncached or cached run"),
+    "celery_tasks": (2000, "the same for Celery, which takes longer"),
+    "trial_tasks": (500, "tasks for each pool in Celery's trial"),
+    "warm_tasks": (500, "tasks that warm a system up"),
+    "lone_tasks": (40, "lone tasks in a run"),
+    "slot_rounds": (8, "1-second tasks measured for each slot"),
+    "servers": (500, "servers in the large fleet"),
+    "window_tasks": (5000, "tasks timed in a run of `servers` or `backlog`"),
+    "small_backlog": (10_000, "tasks waiting in the small backlog"),
+    "backlog": (1_000_000, "tasks waiting in the large backlog"),
+    "idle_seconds": (20, "length of an idle run; three of 20 cover one sweep"),
+}
+
+
+class Plan(Struct, frozen=True):
+    only: tuple[str, ...]
+    systems: tuple[str, ...]
+    celery_pool: tuple[str, ...]
+    runs: int
+    slots: int
+    tasks: int
+    celery_tasks: int
+    trial_tasks: int
+    warm_tasks: int
+    lone_tasks: int
+    slot_rounds: int
+    servers: int
+    window_tasks: int
+    small_backlog: int
+    backlog: int
+    idle_seconds: int
+    soak_minutes: float
+    json: str
+    chart: str | None
+    profile: str | None
+
+
+def _list_of(pattern: str, wanted: str) -> Callable[[str], tuple[str, ...]]:
+    def read(text: str) -> tuple[str, ...]:
+        for name in (names := tuple(text.split(","))):
+            if not re.fullmatch(pattern, name):
+                raise argparse.ArgumentTypeError(f'"{name}" is not {wanted}')
+        return names
+
+    return read
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f'"{text}" is not a whole number above 0')
+    return int(text)
+
+
+def read_plan(arguments: Sequence[str] | None = None) -> Plan:
+    parser = argparse.ArgumentParser(
+        "./run bench",
+        description="Measure Serpherd against a Celery pipeline and a relay that stores nothing.",
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+    )
+    add = parser.add_argument
+    for flag, names in (("--only", PARTS), ("--systems", SYSTEMS)):
+        kind = _list_of("|".join(names), f"one of {', '.join(names)}")
+        add(flag, type=kind, default=",".join(names), help="a comma list")
+    pools = _list_of(r"(prefork|threads):[1-9]\d{0,2}", "a pool such as prefork:4 or threads:16")
+    add("--celery-pool", type=pools, default=",".join(POOLS), help="naming one skips the trial")
+    for name, (default, meaning) in SIZES.items():
+        add(f"--{name.replace('_', '-')}", type=_count, default=default, metavar="N", help=meaning)
+    add("--soak-minutes", type=float, default=10, help="load on the large backlog; 0 skips it")
+    add("--json", default=str(Path(".serpherd/bench.json")), help="where the raw figures go")
+    add("--chart", metavar="PATH", help="draw the chart there")
+    add("--profile", metavar="DIR", help="record the services with py-spy, which slows them")
+    plan = Plan(**vars(parser.parse_args(arguments)))
+    if plan.slots % SERVERS:
+        parser.error(f"--slots: {SERVERS} servers cannot share {plan.slots} evenly")
+    return plan

@@ -1,0 +1,1 @@
+"""What Serpherd is measured against. Each runs in processes of its own."""

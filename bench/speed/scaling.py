@@ -1,0 +1,57 @@
+"""Serpherd's measures of size: busy slots, many servers and a large request."""
+
+import math
+import time
+
+import msgspec
+
+from bench.speed.arithmetic import busy_share
+from bench.speed.fleet import Fleet
+from bench.speed.load import Load, new_keywords
+from bench.speed.plan import SERVERS
+from bench.speed.record import Record
+from bench.speed.storage import Storage
+from bench.speed.tally import BadRunError
+
+TASK_SECONDS = 1
+REQUEST_SIZES = (1000, 10_000)
+
+
+async def slots(load: Load, record: Record) -> None:
+    plan = record.plan
+    for _ in range(plan.runs):
+        keywords = new_keywords(plan.slots * (plan.slot_rounds + 2))
+        tally = (await load.run(keywords, task_seconds=TASK_SECONDS))[1]
+        record.add("slots busy %", 100 * busy_share(tally.starts, TASK_SECONDS, plan.slots))
+        await load.meter().quiet()
+
+
+async def servers(load: Load, fleet: Fleet, record: Record) -> None:
+    """Both fleets have the same slots in all, so that only the number of servers differs."""
+    plan = record.plan
+    total = plan.servers * math.ceil(plan.slots / plan.servers)
+    for measure, count in (("few servers", SERVERS), ("many servers", plan.servers)):
+        await fleet.replace(count, math.ceil(total / count))
+        await load.warm_up(plan.warm_tasks)
+        for _ in range(plan.runs):
+            rate = await load.rate(new_keywords(plan.window_tasks))
+            if (used := len(load.peers.tally.servers)) < min(count, plan.window_tasks):
+                raise BadRunError(f"only {used} of {count} servers got a task")
+            record.add(measure, rate)
+
+
+async def accept(load: Load, fleet: Fleet, storage: Storage, record: Record) -> None:
+    """With no server, so that running the tasks does not compete with accepting them."""
+    await fleet.clear()
+    for _ in range(record.plan.runs):
+        for size in REQUEST_SIZES:
+            keywords, began = new_keywords(size), time.perf_counter()
+            answer = await load.request(keywords)
+            seconds = time.perf_counter() - began
+            await storage.until_in_lanes()
+            batch_id = msgspec.json.decode(answer)["batch_id"]
+            batch = msgspec.json.decode(await load.post(f"/batches/{batch_id}/cancel"))
+            if batch["counts"]["cancelled"] != size:
+                raise BadRunError(f"a request of {size} tasks left a batch of {batch['counts']}")
+            record.add(f"accept {size} s", seconds)
+            await load.meter().quiet()

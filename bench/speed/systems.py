@@ -1,0 +1,114 @@
+"""Starting each of the three systems on the running stores."""
+
+import os
+import secrets
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import httpx
+
+from bench.speed.fleet import Fleet
+from bench.speed.peers import Peers
+from bench.speed.plan import SERVERS
+from serpherd_cli.stack import Stack, Stores
+from serpherd_cli.stack.child import Program
+from serpherd_cli.stack.folder import open_folder
+from serpherd_cli.stack.ports import LOOPBACK, free_port, http_url
+from serpherd_cli.stack.services import SERVICES
+from serpherd_cli.stack.supervisor import Supervisor
+
+ROOT = Path(__file__).parents[2]
+RIVALS = "bench.speed.rivals"
+# Celery's thread pool sends its acks late, and stalls if it has only a few messages in hand.
+PREFETCH = 1000
+
+
+@dataclass(frozen=True)
+class System:
+    name: str
+    url: str
+    pids: dict[str, list[int]]
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Ground:
+    """What the three systems share."""
+
+    folder: Path
+    stores: Stores
+    peers: Peers
+    slots: int
+
+
+@asynccontextmanager
+async def serpherd(ground: Ground) -> AsyncIterator[tuple[System, Fleet]]:
+    stack = Stack(ground.folder / "serpherd", port=None, workers=0, stores=ground.stores)
+    async with stack, httpx.AsyncClient(trust_env=False, timeout=60) as admin:
+        info = stack.info
+        admin.base_url, admin.headers = httpx.URL(info.api_url), _bearer(info.api_key)
+        fleet = Fleet(admin, ground.peers)
+        await fleet.replace(SERVERS, ground.slots // SERVERS)
+        pids = {name: info.pids[name] for name in SERVICES}
+        yield System("serpherd", info.api_url, pids, _bearer(await _users_key(admin))), fleet
+
+
+@asynccontextmanager
+async def celery(ground: Ground, pool: str) -> AsyncIterator[System]:
+    kind, size = pool.split(":")
+    port = free_port()
+    front = ("uvicorn", f"{RIVALS}.celery_front:app", f"--port={port}", "--no-access-log")
+    worker = (
+        *("celery", f"--app={RIVALS}.celery_tasks", "worker", "--loglevel=warning"),
+        *(f"--pool={kind}", f"--concurrency={size}"),
+        f"--prefetch-multiplier={PREFETCH // int(size)}",
+        *("--without-gossip", "--without-mingle", "--without-heartbeat"),
+    )
+    async with _rival(ground, "celery", port, front=front, worker=worker) as system:
+        yield system
+
+
+@asynccontextmanager
+async def relay(ground: Ground) -> AsyncIterator[System]:
+    async with _rival(ground, "relay", free_port(), relay=(f"{RIVALS}.relay",)) as system:
+        yield system
+
+
+@asynccontextmanager
+async def _rival(
+    ground: Ground, name: str, port: int, **modules: Sequence[str]
+) -> AsyncIterator[System]:
+    """It counts as started once its port is open; the warm-up waits for the rest."""
+    slots = ground.slots // SERVERS
+    env = {
+        **os.environ,
+        **ground.stores.urls.store_env,
+        "PYTHONPATH": str(ROOT),
+        "BENCH_PORT": str(port),
+        "BENCH_SERVERS": " ".join(ground.peers.servers(SERVERS, slots)),
+        "BENCH_SLOTS": str(slots),
+    }
+    programs = [Program(n, (sys.executable, "-m", *m), env, port) for n, m in modules.items()]
+    async with open_folder(ground.folder / name) as folder:
+        supervisor = Supervisor(folder, lambda: None)
+        try:
+            await supervisor.start(*programs)
+            yield System(name, http_url(LOOPBACK, port), {n: supervisor.pids(n) for n in modules})
+        finally:
+            await supervisor.stop()
+
+
+def _bearer(key: str) -> dict[str, str]:
+    return {"authorization": f"Bearer {key}"}
+
+
+async def _users_key(admin: httpx.AsyncClient) -> str:
+    """An ordinary user's, since an admin's requests skip the quotas."""
+    login = {"email": "bench@example.com", "password": secrets.token_hex(12)}
+    (await admin.post("/users", json=login)).raise_for_status()
+    token = (await admin.post("/auth/login", json=login)).raise_for_status().json()["access_token"]
+    made = await admin.post("/me/api-keys", json={}, headers=_bearer(token))
+    return str(made.raise_for_status().json()["key"])
