@@ -1,0 +1,1 @@
+"""Measurements of Serpherd on the real stack. Internal."""
