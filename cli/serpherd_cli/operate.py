@@ -101,6 +101,10 @@ def run(
         logs.configure(service, settings.log_level)
         asyncio.run(prepare(settings, migrate=settings.auto_migrate))
         app = import_module(f"serpherd_{service}.app").create_app(settings)
+        if service is Service.INGEST:
+            from serpherd_console.app import beside
+
+            app = beside(app)
         listener = listen(host, port or 8000 + list(Service).index(service))
     serve(app, listener)
 

@@ -1,0 +1,158 @@
+"""Where the marks of a chart go, in percent of its plot from the top left. Templates draw them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from itertools import count, groupby
+from typing import NamedTuple
+
+from serpherd.models import MinuteUsage
+
+MOST_BARS = 72
+
+
+class Tick(NamedTuple):
+    at: float
+    label: str
+
+
+class Piece(NamedTuple):
+    kind: str
+    y: float
+    height: float
+
+
+class Bar(NamedTuple):
+    x: float
+    width: float
+    pieces: list[Piece]
+    label: str
+
+
+class BarChart(NamedTuple):
+    bars: list[Bar]
+    minutes_each: int
+    x_ticks: list[Tick]
+    y_ticks: list[Tick]
+
+
+class Dot(NamedTuple):
+    x: float
+    y: float
+    label: str
+
+
+class Line(NamedTuple):
+    name: str
+    dots: list[Dot]
+    path: str
+
+
+class LineChart(NamedTuple):
+    lines: list[Line]
+    x_ticks: list[Tick]
+    y_ticks: list[Tick]
+
+
+Ranks = Sequence[tuple[datetime, int | None]]
+
+
+def round_step(least: float) -> int:
+    """The first of 1, 2, 5, 10, 20, 50… that is at least this much."""
+    steps: Iterator[int] = (digit * 10**power for power in count() for digit in (1, 2, 5))
+    return next(step for step in steps if step >= least)
+
+
+def _outcomes(rows: Sequence[MinuteUsage]) -> dict[str, int]:
+    cached, failed = sum(row.cache_hits for row in rows), sum(row.failed for row in rows)
+    ended = sum(row.tasks - row.cancelled for row in rows)
+    return {"scraped": max(0, ended - cached - failed), "cached": cached, "failed": failed}
+
+
+def throughput(rows: Sequence[MinuteUsage], minutes: int, now: datetime) -> BarChart:
+    """Stacked bars of the tasks that finished. The last bar ends with the present minute."""
+    each = math.ceil(minutes / MOST_BARS)
+    span = timedelta(minutes=each)
+    groups: list[list[MinuteUsage]] = [[] for _ in range(math.ceil(minutes / each))]
+    start = now.replace(second=0, microsecond=0) + timedelta(minutes=1) - span * len(groups)
+    for row in rows:
+        groups[min(max((row.minute - start) // span, 0), len(groups) - 1)].append(row)
+    stacks = [_outcomes(group) for group in groups]
+    step = round_step(max(sum(stack.values()) for stack in stacks) / 4)
+    width, top = 100 / len(stacks), 4 * step
+
+    def bar(index: int, stack: dict[str, int]) -> Bar:
+        pieces, level = [], 100.0
+        for kind, tasks in stack.items():
+            if tasks:
+                level -= 100 * tasks / top
+                pieces.append(Piece(kind, round(level, 2), round(100 * tasks / top, 2)))
+        counts = ", ".join(f"{tasks:,} {kind}" for kind, tasks in stack.items())
+        label = f"{start + span * index:%H:%M} UTC: {counts}"
+        return Bar(round(width * (index + 0.15), 2), round(width * 0.7, 2), pieces, label)
+
+    labelled = range(len(stacks) - 1, 0, -math.ceil(len(stacks) / 5))
+    return BarChart(
+        [bar(index, stack) for index, stack in enumerate(stacks)],
+        each,
+        [Tick(round(width * (i + 0.5), 2), f"{start + span * i:%H:%M}") for i in labelled],
+        [Tick(100 - 25 * n, f"{step * n:,}") for n in range(5)],
+    )
+
+
+def _path(points: Sequence[tuple[float, float] | None]) -> str:
+    """The line breaks at each None. `h0` makes a lone point visible."""
+    runs = (run for is_gap, run in groupby(points, lambda point: point is None) if not is_gap)
+    return "".join("M" + "L".join(f"{p[0]:g} {p[1]:g}" for p in run if p) + "h0" for run in runs)
+
+
+def _between(value: float, low: float, high: float) -> float:
+    return round(100 * (value - low) / (high - low), 2) if high > low else 50
+
+
+def sparkline(positions: Sequence[int | None]) -> str:
+    """A path through the positions, oldest first, with the best at the top."""
+    if not (ranked := [position for position in positions if position]):
+        return ""
+    best, worst, last = min(ranked), max(ranked), len(positions) - 1
+    return _path(
+        [
+            (_between(index, 0, last), _between(position, best, worst)) if position else None
+            for index, position in enumerate(positions)
+        ]
+    )
+
+
+def rank_history(sites: dict[str, Ranks]) -> LineChart:
+    """A line for each site, with position 1 at the top and a gap where it did not rank."""
+    moments = sorted({moment for ranks in sites.values() for moment, _ in ranks})
+    if not moments:
+        return LineChart([], [], [])
+    first, span = moments[0], moments[-1] - moments[0]
+    worst = max((position or 1 for ranks in sites.values() for _, position in ranks), default=1)
+    step = round_step(max(worst, 10) / 5)
+    bottom = step * math.ceil(max(worst, 10) / step)
+
+    def line(name: str, ranks: Ranks) -> Line:
+        dots = [
+            Dot(
+                _between((moment - first).total_seconds(), 0, span.total_seconds()),
+                _between(position, 1, bottom),
+                f"{name}: position {position}, {moment:%Y-%m-%d %H:%M} UTC",
+            )
+            if position
+            else None
+            for moment, position in sorted(ranks, key=lambda rank: rank[0])
+        ]
+        path = _path([dot and (dot.x, dot.y) for dot in dots])
+        return Line(name, [dot for dot in dots if dot], path)
+
+    hours = span / timedelta(hours=1)
+    style = "%b %d" if hours >= 72 else "%a %H:%M" if hours >= 12 else "%H:%M:%S"
+    places = [0, 100 / 3, 200 / 3, 100] if span else [50]
+    positions = sorted({1, *range(step, bottom + 1, step)})
+    return LineChart(
+        [line(name, ranks) for name, ranks in sites.items()],
+        [Tick(round(at, 2), f"{first + span * at / 100:{style}}") for at in places],
+        [Tick(_between(position, 1, bottom), str(position)) for position in positions],
+    )

@@ -1,0 +1,59 @@
+"""Numbers and times as people read them."""
+
+import json
+from datetime import UTC, datetime
+
+UNITS = ((2 * 86_400, 86_400, "d"), (2 * 3600, 3600, "h"), (120, 60, "min"), (10, 1, "s"))
+STATUSES = {1: "success", 0: "unknown", -1: "error", -2: "not found", -3: "captcha"}
+
+
+def number(value: int) -> str:
+    return f"{value:,}"
+
+
+def counted(value: int, noun: str, plural: str = "") -> str:
+    return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
+
+
+def percent(part: float | None, whole: float = 1) -> str:
+    """A dash where there is nothing to divide. Only none is 0%, and only all is 100%."""
+    if part is None or not whole:
+        return "–"
+    share = part / whole
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def duration(seconds: float) -> str:
+    for least, size, unit in UNITS:
+        if seconds >= least:
+            return f"{seconds // size:.0f} {unit}"
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{max(seconds, 0) * 1000:.0f} ms"
+
+
+def age(moment: datetime) -> float:
+    return (datetime.now(UTC) - moment).total_seconds()
+
+
+def relative(moment: datetime) -> str:
+    seconds = age(moment)
+    if seconds < 0:
+        return f"in {duration(-seconds)}"
+    return "just now" if seconds < 10 else f"{duration(seconds)} ago"
+
+
+def exact(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def status(code: int) -> str:
+    return STATUSES.get(code, str(code))
+
+
+def indented(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+FILTERS = {
+    each.__name__: each
+    for each in (number, counted, percent, duration, age, relative, exact, status, indented)
+}

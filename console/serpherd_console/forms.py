@@ -1,0 +1,98 @@
+"""What was typed into a form, and what the API found wrong with it."""
+
+import re
+from types import TracebackType
+
+from starlette.datastructures import FormData, UploadFile
+from starlette.requests import Request
+from starlette.types import Message
+
+from serpherd_console.api import RefusedError
+
+KIB, MIB = 1 << 10, 1 << 20
+LOGIN_LIMIT, FORM_LIMIT, UPLOAD_LIMIT = 16 * KIB, 4 * MIB, 21 * MIB
+
+ITEM = re.compile(r"(\w+)\[(\d+)\]")
+NAMED = re.compile(r"(\w+): (.+)")
+
+
+class Form:
+    """Within `with form:`, a refusal is noted beside its field and the block ends early."""
+
+    def __init__(self, typed: FormData | None = None, file: bytes = b"") -> None:
+        self.was_sent = typed is not None
+        self.file = file
+        self.refusal: RefusedError | None = None
+        self._typed = typed or FormData()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> bool:
+        if isinstance(error, RefusedError):
+            self.refusal = error
+        return isinstance(error, RefusedError)
+
+    def chosen(self, name: str) -> list[str]:
+        return [value for value in self._typed.getlist(name) if isinstance(value, str)]
+
+    def raw(self, name: str, otherwise: object = "") -> object:
+        return next(iter(self.chosen(name)), otherwise)
+
+    def text(self, name: str) -> str | None:
+        return str(self.raw(name)).strip() or None
+
+    def lines(self, name: str) -> list[str]:
+        return [line for line in map(str.strip, re.split(r"[\r\n]", self.text(name) or "")) if line]
+
+    def words(self, name: str) -> list[str]:
+        """The boxes ticked under this name, and whatever was typed under it between commas."""
+        return [word for word in map(str.strip, ",".join(self.chosen(name)).split(",")) if word]
+
+    def texts(self, *names: str) -> dict[str, str | None]:
+        """A blank field is null, which clears it. The API reads numbers from text."""
+        return {name: self.text(name) for name in names}
+
+    def filled(self, *names: str) -> dict[str, str]:
+        """A blank field is left out, which keeps its default."""
+        return {name: text for name in names if (text := self.text(name))}
+
+    def flags(self, *names: str) -> dict[str, bool]:
+        return {name: bool(self.chosen(name)) for name in names}
+
+    def errors(self, name: str) -> list[str]:
+        return errors_by_field(self.refusal).get(name, []) if self.refusal else []
+
+
+def errors_by_field(refusal: RefusedError) -> dict[str, list[str]]:
+    """`keywords[2]` belongs to `keywords`, and `line 3` to the `file`."""
+    named = NAMED.fullmatch(refusal.detail)
+    found: dict[str, list[str]] = {}
+    for field, cause in refusal.errors or ([(named[1], named[2])] if named else []):
+        if item := ITEM.fullmatch(field):
+            field, cause = item[1], f"item {int(item[2]) + 1}: {cause}"
+        elif " " in field:
+            field, cause = "file", f"{field}: {cause}"
+        found.setdefault(field, []).append(cause[:1].upper() + cause[1:])
+    return found
+
+
+async def read_form(request: Request, limit: int) -> Form:
+    """Refuses the body as soon as it is known to pass the limit."""
+    size = f"{limit // MIB} MiB" if limit >= MIB else f"{limit // KIB} KiB"
+    too_large = RefusedError(413, f"The form is larger than the limit of {size}.")
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > limit:
+        raise too_large
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        if (received := received + len(message.get("body", b""))) > limit:
+            raise too_large
+        return message
+
+    async with Request(request.scope, receive).form(max_files=1, max_part_size=limit) as typed:
+        upload = typed.get("file")
+        return Form(typed, await upload.read() if isinstance(upload, UploadFile) else b"")

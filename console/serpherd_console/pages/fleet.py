@@ -1,0 +1,114 @@
+"""Servers, and the limits on engines."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from serpherd.models import Engine, Server, ServerWithSecret
+from serpherd_console.api import RefusedError
+from serpherd_console.forms import Form
+from serpherd_console.visits import Admin, Visit
+
+routes = APIRouter()
+
+
+def fair_shares(servers: Sequence[Server]) -> dict[int, float]:
+    """What each server in rotation would get by weight alone."""
+    weights = {s.id: s.weight for s in servers if s.is_active and s.health == "up"}
+    whole = sum(weights.values())
+    return {server_id: weight / whole for server_id, weight in weights.items()}
+
+
+def _fields(form: Form) -> dict[str, Any]:
+    return {
+        **form.filled("name", "ip", "limit_process"),
+        **form.flags("is_active", "is_priority"),
+        "serves": form.words("serves") or None,
+    }
+
+
+async def _engines(visit: Visit) -> list[Engine]:
+    return (await visit.api.page(Engine, "engines")).items
+
+
+@routes.get("/servers")
+async def list_servers(visit: Admin) -> Response:
+    servers = await visit.api.page(Server, "servers", limit=1000, **visit.query("cursor"))
+    return visit.page("fleet/list", servers=servers, fair=fair_shares(servers.items))
+
+
+@routes.get("/servers/new")
+async def server_form(visit: Admin) -> Response:
+    return visit.page("fleet/server", server=None, engines=await _engines(visit))
+
+
+@routes.post("/servers/new")
+async def add_server(visit: Admin) -> Response:
+    with visit.form:
+        body = _fields(visit.form) | visit.form.filled("secret")
+        server = await visit.api.post(ServerWithSecret, "servers", body=body)
+        return visit.page("fleet/secret", server=server)
+    return await server_form(visit)
+
+
+@routes.get("/servers/{server_id}")
+async def show_server(server_id: int, visit: Admin) -> Response:
+    server = await visit.api.get(Server, "servers", server_id)
+    return visit.page("fleet/server", server=server, engines=await _engines(visit))
+
+
+@routes.post("/servers/{server_id}")
+async def change_server(server_id: int, visit: Admin) -> Response:
+    with visit.form:
+        await visit.api.call("PATCH", "servers", server_id, body=_fields(visit.form))
+        return visit.go("servers", "The server is saved.")
+    return await show_server(server_id, visit)
+
+
+@routes.post("/servers/{server_id}/drain")
+async def drain_server(server_id: int, visit: Admin) -> Response:
+    await visit.api.call("PATCH", "servers", server_id, body={"is_active": False})
+    return visit.go("servers", "The server gets no new tasks. Those it holds run to their end.")
+
+
+@routes.post("/servers/{server_id}/activate")
+async def activate_server(server_id: int, visit: Admin) -> Response:
+    await visit.api.call("PATCH", "servers", server_id, body={"is_active": True})
+    return visit.go("servers", "The server is active.")
+
+
+@routes.post("/servers/{server_id}/secret")
+async def replace_secret(server_id: int, visit: Admin) -> Response:
+    server = await visit.api.post(ServerWithSecret, "servers", server_id, "secret")
+    return visit.page("fleet/secret", server=server)
+
+
+@routes.post("/servers/{server_id}/delete")
+async def delete_server(server_id: int, visit: Admin) -> Response:
+    await visit.api.call("DELETE", "servers", server_id)
+    return visit.go("servers", "The server is removed.")
+
+
+@routes.get("/engines")
+async def list_engines(visit: Admin) -> Response:
+    return visit.page("fleet/engines", engines=await _engines(visit))
+
+
+@routes.post("/engines")
+async def limit_engines(visit: Admin) -> Response:
+    with visit.form:
+        for engine in await _engines(visit):
+            await _limit(visit, engine)
+        return visit.go("engines", "The limits are saved.")
+    return await list_engines(visit)
+
+
+async def _limit(visit: Visit, engine: Engine) -> None:
+    limit = visit.form.text(engine.name)
+    if limit != (None if engine.per_minute is None else str(engine.per_minute)):
+        try:
+            await visit.api.call("PATCH", "engines", engine.name, body={"per_minute": limit})
+        except RefusedError as refusal:
+            refusal.errors = [(engine.name, cause) for _, cause in refusal.errors]
+            raise

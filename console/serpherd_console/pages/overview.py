@@ -1,0 +1,33 @@
+"""The first page: throughput, backlog, cache hits and captchas."""
+
+from datetime import UTC, datetime
+
+from fastapi import APIRouter, Response
+
+from serpherd.models import Counts, Overview, Server, Task
+from serpherd_console import charts
+from serpherd_console.visits import User
+
+routes = APIRouter()
+
+SPANS = {"15m": 15, "1h": 60, "6h": 360, "24h": 1440}
+
+
+@routes.get("/")
+async def overview(visit: User) -> Response:
+    asked = visit.query("span").get("span")
+    span = asked if asked in SPANS else "1h"
+    seen = await visit.api.get(Overview, "overview", minutes=SPANS[span])
+    sums = {name: sum(getattr(e, name) for e in seen.by_engine) for name in Counts.model_fields}
+    return visit.page(
+        "overview",
+        overview=seen,
+        total=Counts(**sums),
+        spans=SPANS,
+        span=span,
+        chart=charts.throughput(seen.by_minute, seen.minutes, datetime.now(UTC)),
+        tasks=(await visit.api.page(Task, "tasks", limit=6)).items,
+        servers=(await visit.api.page(Server, "servers", limit=1000)).items
+        if visit.is_admin
+        else [],
+    )

@@ -1,0 +1,72 @@
+"""Submitting keywords or an anchor check."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from serpherd.models import Engine, Submission
+from serpherd_console.forms import Form
+from serpherd_console.visits import User, Visit
+
+routes = APIRouter()
+
+BUILT_IN_ENGINES = (
+    *("google", "bing", "yahoo", "duckduckgo", "yandex", "baidu"),
+    *("brave", "coccoc", "ecosia", "mojeek", "naver", "startpage"),
+)
+
+
+async def engine_names(visit: Visit) -> list[str]:
+    """Only an admin may list the engines. Others type the name of one that a setting adds."""
+    if not visit.is_admin:
+        return list(BUILT_IN_ENGINES)
+    engines = await visit.api.page(Engine, "engines")
+    return [engine.name for engine in engines.items if engine.name != "anchor_text"]
+
+
+def search_fields(form: Form) -> dict[str, Any]:
+    return {
+        "engines": form.words("engines"),
+        "devices": form.words("devices"),
+        **form.filled("result_num", "language", "country"),
+    }
+
+
+def anchor_fields(form: Form) -> dict[str, Any]:
+    optional = form.texts("url", "target")
+    return {"anchor_key": form.lines("anchor_key"), **form.filled("domain"), **optional}
+
+
+async def _submit(visit: Visit, *route: str, fields: dict[str, Any]) -> Response:
+    form = visit.form
+    handling = {"tags": form.words("tags"), **form.filled("webhook_url", "priority")}
+    fresh = {"max_age": 0} if form.chosen("fresh") else {}
+    made = await visit.api.post(Submission, *route, body=fields | handling | fresh)
+    return visit.go(f"batches/{made.batch_id}")
+
+
+@routes.get("/search")
+async def keywords_form(visit: User) -> Response:
+    return visit.page("search/keywords", engines=await engine_names(visit))
+
+
+@routes.post("/search")
+async def search(visit: User) -> Response:
+    form = visit.form
+    with form:
+        fields = {"keywords": form.lines("keywords"), **search_fields(form)}
+        fields |= form.flags("search_youtube", "search_image")
+        return await _submit(visit, "search", fields=fields)
+    return await keywords_form(visit)
+
+
+@routes.get("/search/anchors")
+async def anchors_form(visit: User) -> Response:
+    return visit.page("search/anchors")
+
+
+@routes.post("/search/anchors")
+async def check_anchors(visit: User) -> Response:
+    with visit.form:
+        return await _submit(visit, "anchor-text", "search", fields=anchor_fields(visit.form))
+    return await anchors_form(visit)

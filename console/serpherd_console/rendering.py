@@ -1,0 +1,42 @@
+"""Templates to responses."""
+
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+
+from serpherd_console import charts, cookies, formats
+from serpherd_console.forms import Form
+from serpherd_console.guards import is_web_link
+
+TEMPLATES = Environment(
+    loader=PackageLoader("serpherd_console"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=lambda value: "" if value is None else value,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.filters.update(formats.FILTERS, sparkline=charts.sparkline)
+TEMPLATES.tests["web_link"] = is_web_link
+
+
+def is_poll(request: Request) -> bool:
+    """An open page is asking for its content again, without the frame around it."""
+    return "x-fragment" in request.headers
+
+
+def render(
+    request: Request, template: str, *, status: int = 200, form: Form | None = None, **context: Any
+) -> Response:
+    form = form or Form()
+    notice = "" if is_poll(request) else cookies.read(request, cookies.NOTICE)
+    layout = "layouts/fragment.html" if is_poll(request) else "layouts/frame.html"
+    html = TEMPLATES.get_template(f"{template}.html").render(
+        layout=layout, request=request, form=form, notice=notice, **context
+    )
+    response = HTMLResponse(html, form.refusal.status if form.refusal else status)
+    if notice:
+        cookies.forget(request, response, cookies.NOTICE)
+    return response

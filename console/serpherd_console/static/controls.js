@@ -1,0 +1,49 @@
+// Small comforts. Every page and form works without them.
+
+const root = document.documentElement;
+
+// Reloading the answer to a form then shows the page, rather than sending the form again.
+if (document.body.dataset.address) history.replaceState(null, "", document.body.dataset.address);
+
+document.querySelector("[aria-invalid]")?.focus();
+
+function switchTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const next = (root.dataset.theme || system) === "dark" ? "light" : "dark";
+  root.dataset.theme = next === system ? "" : next;
+  localStorage.setItem("serpherd-theme", root.dataset.theme);
+}
+
+async function copy(button) {
+  const text = button.previousElementSibling;
+  getSelection().selectAllChildren(text);
+  try {
+    await navigator.clipboard.writeText(text.textContent);
+    button.textContent = "Copied";
+  } catch {
+    button.textContent = "Selected"; // plain HTTP has no clipboard
+  }
+}
+
+addEventListener("click", ({ target }) => {
+  if (target.closest("[data-theme-switch]")) switchTheme();
+  if (target.closest("[data-copy]")) copy(target);
+  if (target.closest("[data-reload]")) location.reload();
+});
+
+// A double click must not make two batches.
+const sentAt = new WeakMap();
+addEventListener("submit", (event) => {
+  const form = event.target;
+  const isRepeat = form.method === "post" && Date.now() - (sentAt.get(form) ?? 0) < 5000;
+  if (isRepeat || (form.dataset.confirm && !confirm(form.dataset.confirm))) event.preventDefault();
+  else sentAt.set(form, Date.now());
+});
+
+let lastKey = "";
+addEventListener("keydown", ({ key, target, ctrlKey, metaKey, altKey }) => {
+  if (key === "Enter" && (ctrlKey || metaKey)) target.form?.requestSubmit();
+  if (ctrlKey || metaKey || altKey || target.matches("input, textarea, select")) return;
+  if (lastKey === "g") document.querySelector(`a[data-key="${CSS.escape(key)}"]`)?.click();
+  lastKey = key;
+});

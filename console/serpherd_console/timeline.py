@@ -1,0 +1,80 @@
+"""A task's events, told in words."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from serpherd.models import TaskEvent
+from serpherd_console import formats
+
+Tone = Literal["plain", "busy", "good", "warn", "bad"]
+
+# A sentence may name the event's fields. An event from a later release shows its type alone.
+STORIES: dict[str, tuple[Tone, str]] = {
+    "TaskCreated": ("plain", "Accepted and stored."),
+    "CacheHit": ("good", "Answered from the cache, or by an identical task's scrape."),
+    "CacheMissed": ("plain", "Not in the cache, so it needs a worker."),
+    "ScrapeJoined": ("busy", "Sharing the scrape of an identical task."),
+    "TaskDispatched": ("busy", "Sent to server {server_id}, due by {deadline}."),
+    "LeaseAbandoned": ("warn", "A dispatcher went silent, and the slot was taken back."),
+    "DispatchRefused": ("warn", "Server {server_id} did not take it ({refusal}): {reason}"),
+    "ProxyIssued": ("plain", "The worker was given a proxy."),
+    "ProxyDenied": ("warn", "Every proxy was resting until {until}."),
+    "ResultReceived": ("warn", "The worker reported: {result_status}. {reason}"),
+    "LeaseExpired": ("warn", "Server {server_id} did not answer in time."),
+    "RetryScheduled": ("plain", "To be tried again from {not_before}."),
+    "TaskFailed": ("bad", "{message}"),
+    "TaskCancelled": ("plain", "Cancelled by its owner."),
+    "TaskSettled": ("plain", "Counted in its batch and its history."),
+    "WebhookDelivered": ("good", "The receiver answered {status}."),
+    "WebhookFailed": ("bad", "The webhook failed: {reason}"),
+    "RedeliveryRequested": ("plain", "The webhook was asked for again."),
+}
+TIMES = ("deadline", "until", "not_before")
+ANSWERS = (1, -2)
+
+
+class Step(NamedTuple):
+    type: str
+    tone: Tone
+    story: str
+    at: datetime
+    seconds: float  # since the first event
+
+
+class WebhookTry(NamedTuple):
+    at: datetime
+    delivered: bool
+    status: int | None
+    reason: str | None
+    retry_at: datetime | None
+
+
+def _in_words(name: str, value: Any) -> object:
+    if name in TIMES:
+        return formats.exact(datetime.fromisoformat(value))
+    return formats.status(value) if name == "result_status" else "" if value is None else value
+
+
+def _step(event: TaskEvent, began: datetime) -> Step:
+    details = event.model_extra or {}
+    tone, story = STORIES.get(event.type, ("plain", ""))
+    if details.get("result_status") in ANSWERS:
+        tone = "good"
+    story = story.format_map({name: _in_words(name, value) for name, value in details.items()})
+    return Step(event.type, tone, story.strip(), event.at, (event.at - began).total_seconds())
+
+
+def steps(events: Sequence[TaskEvent]) -> list[Step]:
+    return [_step(event, events[0].at) for event in events]
+
+
+def webhook_tries(events: Sequence[TaskEvent]) -> list[WebhookTry]:
+    tries = []
+    for event in events:
+        if event.type in ("WebhookDelivered", "WebhookFailed"):
+            details = event.model_extra or {}
+            retry_at = (at := details.get("retry_at")) and datetime.fromisoformat(at)
+            outcome = event.type == "WebhookDelivered", details["status"], details.get("reason")
+            tries.append(WebhookTry(event.at, *outcome, retry_at))
+    return tries

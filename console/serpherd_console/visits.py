@@ -1,0 +1,75 @@
+"""One request from a browser: who sent it, what they typed, and the ways to answer."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, Path, Request, Response
+
+from serpherd.models import Me
+from serpherd_console import cookies, forms
+from serpherd_console.api import Api, RefusedError
+from serpherd_console.guards import HOME, is_same_origin
+from serpherd_console.rendering import render
+
+ADMIN_ROLE = 0
+
+# With `int`, this keeps an id from naming a sibling route, such as `/keywords/export`.
+HexId = Annotated[str, Path(pattern=r"^[0-9a-f]{24}$")]
+
+
+@dataclass
+class Visit:
+    request: Request
+    api: Api
+    me: Me
+    form: forms.Form
+
+    @property
+    def is_admin(self) -> bool:
+        return self.me.role == ADMIN_ROLE
+
+    def query(self, *names: str) -> dict[str, str]:
+        asked = self.request.query_params
+        return {name: asked[name] for name in names if asked.get(name)}
+
+    def page(self, template: str, **context: Any) -> Response:
+        context |= {"me": self.me, "is_admin": self.is_admin}
+        return render(self.request, template, form=self.form, **context)
+
+    def go(self, page: str, notice: str = "") -> Response:
+        return cookies.redirect(self.request, HOME + page, notice)
+
+    async def download(self, *route: object, **query: Any) -> Response:
+        reply = await self.api.call("GET", *route, query=query)
+        headers = {name: reply.headers[name] for name in ("content-type", "content-disposition")}
+        return Response(reply.content, headers=headers)
+
+
+async def from_own_pages(request: Request) -> None:
+    """Every route depends on this, the login too."""
+    if request.method == "POST" and not is_same_origin(request.headers):
+        raise RefusedError(403, "This form was not sent from the console. Open it there again.")
+
+
+async def _signed_in(request: Request) -> Visit:
+    token = cookies.read(request, cookies.LOGIN)
+    if not (token and token.isascii() and token.isprintable()):
+        raise RefusedError(401, "Log in first.")
+    api = Api(request.app.state.http, token)
+    visit = Visit(request, api, await api.get(Me, "me"), forms.Form())
+    if request.method == "POST":
+        limit = forms.UPLOAD_LIMIT if request.url.path.endswith("/import") else forms.FORM_LIMIT
+        visit.form = await forms.read_form(request, limit)
+    return visit
+
+
+User = Annotated[Visit, Depends(_signed_in)]
+
+
+async def _admin(visit: User) -> Visit:
+    if not visit.is_admin:
+        raise RefusedError(403, "Only an admin may see this page.")
+    return visit
+
+
+Admin = Annotated[Visit, Depends(_admin)]
