@@ -61,18 +61,20 @@ class Form:
         return {name: bool(self.chosen(name)) for name in names}
 
     def errors(self, name: str) -> list[str]:
-        return errors_by_field(self.refusal).get(name, []) if self.refusal else []
+        found = errors_by_field(self.refusal) if self.refusal else {}
+        holds_rows = name == ("file" if self.file else "list")
+        return found.get(name, []) + (found.get("rows", []) if holds_rows else [])
 
 
 def errors_by_field(refusal: RefusedError) -> dict[str, list[str]]:
-    """`keywords[2]` belongs to `keywords`, and `line 3` to the `file`."""
+    """`keywords[2]` belongs to `keywords`, and `line 3` to whatever held the `rows`."""
     named = NAMED.fullmatch(refusal.detail)
     found: dict[str, list[str]] = {}
     for field, cause in refusal.errors or ([(named[1], named[2])] if named else []):
         if item := ITEM.fullmatch(field):
             field, cause = item[1], f"item {int(item[2]) + 1}: {cause}"
         elif " " in field:
-            field, cause = "file", f"{field}: {cause}"
+            field, cause = "rows", f"{field}: {cause}"
         found.setdefault(field, []).append(cause[:1].upper() + cause[1:])
     return found
 

@@ -1,0 +1,145 @@
+"""Each form does what it says, and a refused one keeps what was typed."""
+
+import secrets
+
+from aiohttp import web
+from selectolax.lexbor import LexborHTMLParser
+
+WHERE = {"engines": "google", "devices": "desktop"}
+
+
+async def send(browser, path, status=200, **fields):
+    reply = await browser.post(path, data=fields, follow_redirects=True)
+    assert reply.status_code == status, reply.text
+    return LexborHTMLParser(reply.text)
+
+
+def text(page, selector):
+    return " ".join(page.css_first(selector).text().split())
+
+
+async def test_every_page_that_a_link_leads_to_opens(visitor, admin, new_worker):
+    await new_worker()
+    browser = await visitor(admin)
+    await send(browser, "search/anchors", domain="blog.example", anchor_key="shoes")
+    await send(browser, "anchors/new", domain="blog.example", anchor_key="shoes")
+    await send(browser, "keywords/import", keywords="shoes", domain="a.example", **WHERE)
+
+    waiting, seen = ["/console/"], set()
+    while waiting:
+        reply = await browser.get(waiting.pop().removeprefix("/console/"))
+        assert reply.status_code == 200, reply.url
+        for link in LexborHTMLParser(reply.text).css("a[href^='/console/']"):
+            address = link.attributes["href"]
+            kind = "/".join(part for part in address.split("?")[0].split("/") if part.isalpha())
+            if (shape := (kind, address.count("/"))) not in seen:
+                seen.add(shape)
+                waiting.append(address)
+    assert len(seen) >= 25
+
+
+async def test_an_error_stands_beside_its_field_and_the_typed_values_stay(visitor, user):
+    typed = {"keywords": "a\r\nb", "engines": ["bing", "gogle"], "devices": "mobile"}
+    page = await send(await visitor(user), "search", 422, **typed, language="vi")
+
+    assert 'Did you mean "google"?' in text(page, "#f-engines-help")
+    assert page.css_first("textarea").text() == "a\nb"
+    assert [box.attributes["value"] for box in page.css("[checked]")] == ["bing", "mobile"]
+    assert page.css("[name=engines][value=gogle]") and page.css("[name=language][value=vi]")
+
+
+async def test_a_task_is_cancelled_retried_and_redelivered(visitor, user, new_worker, receiver):
+    async def fails_once(request):
+        return web.Response(status=500 if len(receiver.calls) == 1 else 200)
+
+    receiver.respond = fails_once
+    browser = await visitor(user)
+    (first,) = await user.search("x", webhook_url=receiver.url)
+    assert "cancelled" in text(await send(browser, f"tasks/{first['task_id']}/cancel"), ".badge")
+    refused = await send(browser, f"tasks/{first['task_id']}/redeliver", 409)
+    assert "Only a completed or failed task" in text(refused, "[role=alert]")
+
+    await new_worker()
+    await send(browser, f"tasks/{first['task_id']}/retry")
+    second, _ = await user.items("/tasks")
+    await user.saw(second, "WebhookDelivered")
+    page = await send(browser, f"tasks/{second['task_id']}/redeliver")
+    assert [badge.text() for badge in page.css("#webhook .badge")][:2] == ["500", "200"]
+    await receiver.got(3)
+
+
+async def test_a_batch_is_paged_cancelled_and_exported(visitor, user):
+    browser = await visitor(user)
+    page = await send(browser, "search", keywords="\n".join(map(str, range(60))), **WHERE)
+    onward = page.css_first("[rel=next]").attributes["href"].removeprefix("/console/")
+    fragment = await browser.get(onward, headers={"X-Fragment": "1"})
+    assert "<html" not in fragment.text
+    assert len(LexborHTMLParser(fragment.text).css("[data-live] tbody tr")) == 10
+
+    batch = onward.split("?")[0]
+    assert "60 of 60" in text(await send(browser, f"{batch}/cancel"), ".progress")
+    assert (await browser.get(f"{batch}/export")).text.count(",cancelled,") == 60
+
+
+async def test_a_server_is_added_edited_drained_and_removed(visitor, admin):
+    browser, fields = await visitor(admin), {"ip": "127.0.0.1:9", "limit_process": "3"}
+    assert text(await send(browser, "servers/new", **fields), ".secret").startswith("whsec_")
+    (server,) = await admin.items("/servers")
+    here = f"servers/{server['id']}"
+
+    await send(browser, here, **fields, serves="bing", is_active="on", is_priority="on")
+    assert "inactive" in text(await send(browser, f"{here}/drain"), "#servers")
+    server = await admin.get(f"/{here}")
+    assert (server["serves"], server["weight"], server["is_active"]) == (["bing"], 5, False)
+    assert "No servers yet" in text(await send(browser, f"{here}/delete"), "#servers")
+
+
+async def test_engine_limits_and_proxies(visitor, admin):
+    browser = await visitor(admin)
+    assert (await send(browser, "engines", 422, bing="-1")).css("#f-bing[aria-invalid]")
+    await send(browser, "engines", bing="0")
+    limits = {e["name"]: e["per_minute"] for e in await admin.items("/engines")}
+    assert (limits["bing"], limits["google"]) == (0, None)
+
+    refused = await send(browser, "proxies/import", 422, list="a.example:1\nnonsense")
+    assert text(refused, "#f-list-help").startswith("Line 2")
+    page = await send(browser, "proxies/import", list="a.example:1:ann:hunter2")
+    assert "ann@a.example:1" in text(page, "#proxies") and "hunter2" not in page.html
+    (proxy,) = await admin.items("/proxies")
+    assert text(await send(browser, f"proxies/{proxy['id']}/switch"), ".badge") == "off"
+    await send(browser, f"proxies/{proxy['id']}/delete")
+    assert await admin.items("/proxies") == []
+
+
+async def test_a_new_user_makes_a_key_and_changes_their_password(visitor, admin):
+    login = {"email": f"{secrets.token_hex(4)}@example.com", "password": " with spaces "}
+    await send(await visitor(admin), "users/new", **login)
+    browser = await visitor()
+    await send(browser, "login", **login)
+
+    key = text(await send(browser, "account/keys", name="Reports"), ".secret code")
+    me = await admin.http.get("/me", headers={"Authorization": f"Bearer {key}"})
+    assert me.json()["email"] == login["email"]
+    change = {"current_password": "not this one", "new_password": "another one"}
+    refused = await send(browser, "account/password", 403, **change)
+    assert text(refused, "#f-current_password-help") == "Is wrong."
+    assert "another one" not in refused.html and key not in refused.html
+    change["current_password"] = login["password"]
+    assert text(await send(browser, "account/password", **change), "h1") == "Account"
+
+
+async def test_a_typed_keyword_is_tracked_whole_then_edited_paused_and_removed(visitor, user):
+    browser = await visitor(user)
+    await send(browser, "keywords/import", keywords='shoes, "red"', language="en", **WHERE)
+    (keyword,) = await user.items("/keywords")
+    here = f"keywords/{keyword['id']}"
+
+    await send(browser, f"{here}/edit", domain="shop.example", **WHERE)
+    assert (await send(browser, f"{here}/edit", 422, schedule="often", **WHERE)).css(".error")
+    await send(browser, f"{here}/status", status="0")
+    now = await user.get(f"/{here}")
+    assert [now[name] for name in ("keyword", "domain", "language", "status")] == [
+        *('shoes, "red"', "shop.example", None, 0)
+    ]
+    await send(browser, f"{here}/delete")
+    assert await user.items("/keywords") == []
