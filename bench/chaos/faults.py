@@ -20,6 +20,7 @@ from tests.kit.waiting import until
 STORES = ("rabbitmq", "mongodb", "mysql", "redis")
 TARGETS = (*SERVICES, *STORES)
 SECONDS_APART = 3.5  # on average. A restart can take longer, so outages overlap.
+RETURN_SECONDS = 60  # for the last victim to answer again
 
 
 class Kill(NamedTuple):
@@ -61,7 +62,9 @@ class Saboteur:
         self.kills: list[tuple[Kill, int]] = []  # each with the tasks in flight at that moment
 
     async def inflict(self, kills: list[Kill]) -> None:
-        await asyncio.gather(self._wipe(duration(len(kills)) / 2), *map(self._kill, kills))
+        seconds = duration(len(kills))
+        async with asyncio.timeout(seconds + RETURN_SECONDS):
+            await asyncio.gather(self._wipe(seconds / 2), *map(self._kill, kills))
 
     async def _kill(self, kill: Kill) -> None:
         await asyncio.sleep(kill.at)

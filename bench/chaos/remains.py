@@ -15,6 +15,7 @@ from serpherd_cli.stack import StackInfo
 from serpherd_cli.stack.services import SERPHERD, SERVICES
 
 PATIENCE_SECONDS = 45  # with no change in the number of things left
+AUDIT_SECONDS = 60
 
 
 async def leftovers(info: StackInfo) -> dict[str, list[str]]:
@@ -53,7 +54,12 @@ async def audit(folder: Path) -> list[str]:
     process = await asyncio.create_subprocess_exec(
         *SERPHERD, "audit", "--data-dir", folder, stdout=pipe, stderr=merged
     )
-    output, _ = await process.communicate()
+    try:
+        output, _ = await asyncio.wait_for(process.communicate(), AUDIT_SECONDS)
+    except TimeoutError:
+        process.kill()
+        await process.communicate()
+        return [f"it did not end within {AUDIT_SECONDS} s"]
     return (output.decode().splitlines() or ["it crashed"]) if process.returncode else []
 
 
