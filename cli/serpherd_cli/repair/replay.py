@@ -8,6 +8,7 @@ from serpherd.rules import lifecycle
 from serpherd.stores import usage
 from serpherd.stores.backbone import Backbone
 from serpherd.stores.schema import create_indexes
+from serpherd.tracking import standings
 from serpherd_cli.repair.streams import all_tasks
 
 
@@ -20,6 +21,7 @@ async def replay(stores: Backbone) -> int:
         # Read again: a task that ended or was purged meanwhile must not stay in its pool.
         changes = await stores.log.apply(lifecycle.unchanged, (task.id for task in tasks))
         count += len(changes)
+    await standings.rebuild_all(stores.mongo)
     await stores.notices.restore_deliveries()
     await usage.roll_up(stores.mongo, clock.now(), again=True)
     return count

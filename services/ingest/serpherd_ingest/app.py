@@ -15,6 +15,7 @@ from serpherd_ingest.metrics import Timed
 from serpherd_ingest.proxies import routes as proxies
 from serpherd_ingest.tasks import batches, overview
 from serpherd_ingest.tasks import routes as tasks
+from serpherd_ingest.tracking import anchors, keywords
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -29,7 +30,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.credentials = Credentials(stores)
     app.state.quotas = Quotas(stores)
     app.add_middleware(Timed)
-    for feature in (tasks, batches, overview, accounts, users, fleet, proxies):
+    for feature in (tasks, batches, overview, keywords, anchors, accounts, users, fleet, proxies):
         app.include_router(feature.routes)
     app.include_router(accounts.public)
     return app

@@ -16,6 +16,7 @@ from serpherd_scheduler.departures import clear_departed
 from serpherd_scheduler.retention import purge
 from serpherd_scheduler.settler import settle
 from serpherd_scheduler.sweep import sweep
+from serpherd_scheduler.tracking.scan import scan
 
 POOLED = Gauge("serpherd_pool_tasks", "Tasks in the pools, by what they wait for.", ["stage"])
 OLDEST = Gauge("serpherd_oldest_task_seconds", "Age of the oldest task in the pools.")
@@ -39,6 +40,7 @@ def create_app(settings: Settings) -> FastAPI:
     loops = [
         Loop(partial(sweep, stores), settings.sweep_seconds),
         Loop(partial(purge, stores), settings.sweep_seconds),
+        Loop(partial(scan, stores), 1),
         Loop(partial(settle, stores), 1),
         Loop(partial(clear_departed, stores), 3),
     ]

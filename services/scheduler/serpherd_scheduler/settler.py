@@ -8,6 +8,7 @@ from serpherd.rules.task import Task
 from serpherd.stores import finished
 from serpherd.stores.backbone import Backbone
 from serpherd.stores.notices import Notice
+from serpherd_scheduler.tracking.recorder import record_checks
 
 PAGE = 500
 
@@ -16,6 +17,7 @@ async def settle(stores: Backbone) -> bool:
     """Every step can be repeated, so a crash or a second scheduler does no harm."""
     due = await stores.log.pools.due("settling", clock.now(), PAGE)
     tasks = await stores.log.load(due)
+    await record_checks(stores, tasks.values())
     await complete_batches(stores, list(tasks.values()))
     await stores.log.commit(((task_id, lifecycle.settle) for task_id in due), known=tasks)
     return len(due) >= PAGE

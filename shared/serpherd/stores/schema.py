@@ -53,7 +53,6 @@ INDEXES = {
     "keywords": TRACKERS,
     "anchors": TRACKERS,
     "checks": [_index("tracker", "checked_at", "_id")],
-    "standings": [_index("tracker")],
 }
 
 

@@ -1,0 +1,1 @@
+"""The API for tracked keywords and anchor checks."""

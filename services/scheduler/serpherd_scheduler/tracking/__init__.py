@@ -1,0 +1,1 @@
+"""Running trackers when they fall due, and recording what their runs found."""

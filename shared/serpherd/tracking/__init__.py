@@ -1,0 +1,1 @@
+"""Tracked keywords and anchor checks. All but `store` and `standings` is pure. Internal."""

@@ -1,0 +1,136 @@
+"""What a run's task found, cut down to what history needs. A worker's data is not trusted.
+
+Checks are stored for good. Add a field with a default; any other change needs a new `version`.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from serpherd.rules.answers import Status
+from serpherd.rules.events import Versioned
+from serpherd.rules.queries import KeywordQuery
+from serpherd.rules.task import Task
+from serpherd.text import canonical, host_and_path
+
+MOST_RESULTS = 200
+MOST_MATCHES = 1000
+LAST_POSITION = 1000
+URL_BYTES = 2048
+MATCH_BYTES = {
+    "key": 2800,
+    "link": URL_BYTES,
+    "page": URL_BYTES,
+    "text": 1000,
+    "rel": 100,
+    "element": 1000,
+}
+
+Moment = tuple[datetime, str]  # a check's time and id, which order checks however they arrive
+
+
+class Result(Struct, frozen=True, array_like=True):
+    position: int
+    host: str  # in IDNA form, without `www.`
+    link: str
+
+
+class Match(Struct, frozen=True):
+    key: str
+    link: str
+    page: str | None = None
+    text: str | None = None
+    rel: str | None = None
+    element: str | None = None
+
+    @property
+    def name(self) -> tuple[str, str]:
+        """Without the page, since a link that moves to another page is still there."""
+        return canonical(self.key), self.link
+
+
+class Checked(Versioned, frozen=True):
+    id: str  # the task's
+    tracker: str
+    checked_at: datetime
+    search: str  # the identity of the task's query
+
+    @property
+    def moment(self) -> Moment:
+        return self.checked_at, self.id
+
+
+class RankChecked(Checked, frozen=True):
+    engine: str
+    device: str
+    results: tuple[Result, ...] | None  # in order of position; None if the check failed
+
+
+class AnchorsChecked(Checked, frozen=True):
+    matches: tuple[Match, ...] | None  # None if the check failed
+    truncated: bool = False
+
+
+Check = RankChecked | AnchorsChecked
+
+
+def check_of(task: Task) -> Check | None:
+    """None unless the task is a tracker's run that completed or failed."""
+    request, answer = task.request, task.answer
+    if not (request.options.tracker and task.finished_at) or task.state == "cancelled":
+        return None
+    checked_at = answer.scraped_at if answer else task.finished_at
+    about = task.id, request.options.tracker, checked_at, request.identity
+    data = msgspec.json.decode((answer and answer.search_data) or "{}")
+    none_exist = bool(answer and answer.result_status == Status.NOT_FOUND)
+
+    if isinstance(query := request.query, KeywordQuery):
+        results = tuple(sorted(_results(data.get("organic") or ()), key=lambda r: r.position))
+        # A success without one readable link says nothing about the target.
+        answered = results or none_exist
+        return RankChecked(*about, query.engine, query.device, results if answered else None)
+
+    listed = data.get("anchor_text") or ()
+    readable = [match for each in listed if (match := _match(each))]
+    if not (readable or none_exist):
+        return AnchorsChecked(*about, None)
+    matches: dict[tuple[str, str], Match] = {}
+    for match in readable:
+        matches.setdefault(match.name, match)
+    truncated = data.get("truncated") or len(readable) < len(listed) or len(matches) > MOST_MATCHES
+    return AnchorsChecked(*about, tuple(matches.values())[:MOST_MATCHES], bool(truncated))
+
+
+def _text(value: object, limit: int) -> str | None:
+    return value.encode()[:limit].decode(errors="ignore") if isinstance(value, str) else None
+
+
+def _position(value: object) -> int | None:
+    try:
+        position = msgspec.convert(value, int, strict=False)
+    except msgspec.ValidationError:
+        return None
+    return position if 1 <= position <= LAST_POSITION else None
+
+
+def _results(organic: Sequence[dict[str, Any]]) -> Iterator[Result]:
+    """The worker's positions if all of them are sound, and else the order of its list."""
+    organic = organic[:MOST_RESULTS]
+    positions = [position for each in organic if (position := _position(each.get("position")))]
+    if len(positions) < len(organic):
+        positions = list(range(1, len(organic) + 1))
+    for position, each in zip(positions, organic, strict=True):
+        link = (_text(each.get("link"), URL_BYTES) or "").strip()
+        try:
+            yield Result(position, host_and_path(link)[0], link)
+        except ValueError:
+            continue
+
+
+def _match(listed: dict[str, Any]) -> Match | None:
+    texts = {name: _text(listed.get(name), limit) for name, limit in MATCH_BYTES.items()}
+    key, link = texts.pop("key"), texts.pop("link")
+    return Match(key or "", link, **texts) if link else None

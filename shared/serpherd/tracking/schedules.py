@@ -1,0 +1,56 @@
+"""Cron schedules, each in its own time zone."""
+
+from datetime import UTC, datetime
+from functools import cache, lru_cache
+from importlib.resources import files
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+
+SHORTHANDS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+ADVICE = 'use five cron fields, such as "0 6 * * *", or @hourly, @daily, @weekly or @monthly'
+
+
+@lru_cache(maxsize=1024)
+def next_run(schedule: str, timezone: str, now: datetime) -> datetime:
+    """The first moment after `now`, so periods that were missed are never made up."""
+    moments = CronSim(SHORTHANDS.get(schedule, schedule), now.astimezone(ZoneInfo(timezone)))
+    # In the hour that repeats when summer time ends, the next time on the clock may be past.
+    return next(moment for each in moments if (moment := each.astimezone(UTC)) > now)
+
+
+@lru_cache(maxsize=1024)
+def read_schedule(text: str) -> str:
+    """The schedule as it is stored. Raises ValueError."""
+    schedule = " ".join(text.split())
+    if (shorthand := f"@{schedule.lower().removeprefix('@')}") in SHORTHANDS:
+        return shorthand
+    if len(schedule.split()) != 5:  # cronsim would read a sixth field as seconds
+        raise ValueError(f"is not a schedule; {ADVICE}")
+    try:
+        next_run(schedule, "UTC", datetime(2000, 1, 1, tzinfo=UTC))
+    except (CronSimError, ValueError) as error:
+        raise ValueError(f"is not a schedule ({error}); {ADVICE}") from None
+    except StopIteration:
+        raise ValueError("never falls due") from None
+    return schedule
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.lower(): name for name in files("tzdata").joinpath("zones").read_text().split()}
+
+
+def read_timezone(text: str) -> str:
+    """`europe/berlin` gives `Europe/Berlin`. Raises ValueError."""
+    if not (name := _zones().get(text.strip().lower().replace(" ", "_"))):
+        raise ValueError('must be an IANA time zone, such as "Europe/Berlin" or "UTC"')
+    return name
