@@ -43,7 +43,9 @@ async def chromium():
     assert program, "chromium is not on PATH; install Debian's package"
     expect.set_options(timeout=20_000)
     async with async_playwright() as playwright:
-        yield await playwright.chromium.launch(executable_path=program, args=QUIET)
+        browser = await playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield browser
+        await browser.close()
 
 
 @pytest.fixture

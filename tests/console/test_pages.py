@@ -81,8 +81,8 @@ async def test_a_batch_is_paged_cancelled_and_exported(visitor, user):
     assert (await browser.get(f"{batch}/export")).text.count(",cancelled,") == 60
 
 
-async def test_a_server_is_added_edited_drained_and_removed(visitor, admin):
-    browser, fields = await visitor(admin), {"ip": "127.0.0.1:9", "limit_process": "3"}
+async def test_a_server_is_added_edited_drained_and_removed(visitor, admin, receiver):
+    browser, fields = await visitor(admin), {"ip": receiver.url, "limit_process": "3"}
     assert text(await send(browser, "servers/new", **fields), ".secret").startswith("whsec_")
     (server,) = await admin.items("/servers")
     here = f"servers/{server['id']}"
