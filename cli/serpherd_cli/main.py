@@ -1,8 +1,11 @@
 """The `serpherd` command. Commands import what they need when run, so that `--help` is quick."""
 
+from typing import Annotated
+
 import typer
 
-from serpherd_cli import operate, up, worker
+from serpherd_cli import demo, operate, up, worker
+from serpherd_cli.commands import anchors, keywords, proxies, search, servers, status, tasks, users
 
 app = typer.Typer(
     help="Serpherd: a self-hosted master API for search scraping.",
@@ -11,15 +14,49 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-RUN, OPERATE = "Run Serpherd", "Operate the stores"
+RUN, USE, ADMINISTER, OPERATE = "Run Serpherd", "Use the API", "Administer", "Operate the stores"
 
+app.command(rich_help_panel=RUN)(demo.demo)
 app.command(rich_help_panel=RUN)(up.up)
 app.command(rich_help_panel=RUN)(operate.run)
 app.add_typer(worker.app, name="worker", rich_help_panel=RUN)
+
+app.command(rich_help_panel=USE)(search.search)
+app.command(rich_help_panel=USE)(status.status)
+app.command(rich_help_panel=USE)(users.usage)
+app.add_typer(anchors.app, name="anchors", rich_help_panel=USE)
+app.add_typer(keywords.app, name="keywords", rich_help_panel=USE)
+app.add_typer(tasks.tasks, name="tasks", rich_help_panel=USE)
+app.add_typer(tasks.batches, name="batches", rich_help_panel=USE)
+app.add_typer(users.keys, name="keys", rich_help_panel=USE)
+
+app.add_typer(servers.servers, name="servers", rich_help_panel=ADMINISTER)
+app.add_typer(servers.engines, name="engines", rich_help_panel=ADMINISTER)
+app.add_typer(proxies.app, name="proxies", rich_help_panel=ADMINISTER)
+app.add_typer(users.users, name="users", rich_help_panel=ADMINISTER)
+
 app.command(rich_help_panel=OPERATE)(operate.migrate)
 app.command(rich_help_panel=OPERATE)(operate.replay)
 app.command(rich_help_panel=OPERATE)(operate.audit)
 app.add_typer(operate.parked, name="parked", rich_help_panel=OPERATE)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"serpherd {version('serpherd')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

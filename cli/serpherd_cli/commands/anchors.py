@@ -1,0 +1,125 @@
+"""`serpherd anchors`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from serpherd_cli.commands import wiring as w
+
+if TYPE_CHECKING:
+    from serpherd.models.tracking import TrackedAnchor
+    from serpherd_cli.commands.session import Session
+
+app = w.group("Find links by their text, once or on a schedule.")
+
+Site = Annotated[str, typer.Argument(help="A domain, or the URL of the page to start from.")]
+Keys = Annotated[list[str], typer.Argument(help="Text that a link must hold.")]
+Target = Annotated[str | None, typer.Option(help="Only links that point to this site or path.")]
+
+
+@w.subcommand(app, "find")
+def find(
+    session: "Session",
+    site: Site,
+    keys: Keys,
+    target: Target = None,
+    priority: w.Urgency = None,
+    max_age: w.MaxAge = None,
+    tags: w.Tags = None,
+    webhook: w.Webhook = None,
+    wait: w.Wait = True,
+    timeout: w.Timeout = None,
+) -> None:
+    """Crawl a site for the links whose text holds a key."""
+    options = w.given(
+        target=target, priority=priority, max_age=max_age, tags=tags, webhook_url=webhook
+    )
+    session.follow(session.client.find_anchors(site, keys, **options), wait, timeout)
+
+
+def _list(session: "Session", found: "list[TrackedAnchor]") -> None:
+    from serpherd_cli.commands.tables import status
+
+    session.listing(
+        found,
+        ("Id", "Site", "Keys", "Last check", "Links", "Next run"),
+        lambda a: (
+            *(a.id, a.domain, a.anchor_key, a.check_status and status(a.check_status)),
+            *(a.link_count, a.next_run_at or status("paused")),
+        ),
+        "No anchors are tracked. Start with `serpherd anchors add`.",
+    )
+
+
+@w.subcommand(app, "add")
+def add(
+    session: "Session",
+    site: Site,
+    keys: Keys,
+    target: Target = None,
+    schedule: w.Cron = None,
+    timezone: w.Timezone = None,
+    tags: w.Tags = None,
+    webhook: w.Webhook = None,
+) -> None:
+    """Track a check, to hear when a link is lost or found."""
+    fields = w.given(
+        target=target, schedule=schedule, timezone=timezone, tags=tags, webhook_url=webhook
+    )
+    _list(session, [session.client.track_anchor(site, keys, **fields)])
+
+
+@w.subcommand(app, "list")
+def list_anchors(session: "Session", tag: w.Tag = None) -> None:
+    """The tracked checks."""
+    _list(session, list(session.client.anchors(tag=tag)))
+
+
+@w.subcommand(app, "edit")
+def edit(
+    session: "Session",
+    anchor_id: str,
+    active: w.Active = None,
+    schedule: w.Cron = None,
+    timezone: w.Timezone = None,
+    webhook: w.Webhook = None,
+) -> None:
+    """Pause or resume a tracked check, or change its schedule."""
+    status = None if active is None else int(active)
+    fields = w.given(status=status, schedule=schedule, timezone=timezone, webhook_url=webhook)
+    _list(session, [session.client.change_anchor(anchor_id, **fields)])
+
+
+@w.subcommand(app, "run")
+def run(session: "Session", anchor_id: str, wait: w.Wait = True, timeout: w.Timeout = None) -> None:
+    """Run a tracked check now."""
+    session.follow(session.client.run_anchor(anchor_id), wait, timeout)
+
+
+@w.subcommand(app, "links")
+def links(session: "Session", anchor_id: str) -> None:
+    """The links that the site is known to have now."""
+    session.listing(
+        session.client.anchor_links(anchor_id),
+        ("Text", "Link", "On page", "Rel"),
+        lambda link: (link.text or link.key, link.link, link.page, link.rel),
+    )
+
+
+@w.subcommand(app, "history")
+def history(session: "Session", anchor_id: str, limit: w.Limit = 20) -> None:
+    """Its checks, newest first."""
+    from serpherd_cli.commands.tables import status
+
+    session.listing(
+        session.client.anchor_history(anchor_id, limit=limit),
+        ("Checked", "Status", "Links", "Cut short"),
+        lambda check: (check.checked_at, status(check.status), len(check.matches), check.truncated),
+    )
+
+
+@w.subcommand(app, "remove")
+def remove(session: "Session", anchor_id: str, yes: w.Yes = False) -> None:
+    """Stop tracking a check, and delete its history."""
+    session.confirm(f"Delete the check {anchor_id} and its history?", yes)
+    session.client.delete_anchor(anchor_id)

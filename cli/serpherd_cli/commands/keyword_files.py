@@ -1,0 +1,37 @@
+"""The keywords of a search: from the arguments, a file or standard input."""
+
+import sys
+from collections.abc import Callable
+from typing import IO
+
+from serpherd_cli.commands.session import fail
+from serpherd_cli.commands.wiring import Exit
+
+
+def gather(typed: list[str], file: IO[bytes] | None, note: Callable[[str], None]) -> list[str]:
+    if not typed and not file:
+        if sys.stdin.isatty():
+            fail("Give keywords as arguments, with --file, or on standard input.", Exit.USAGE)
+        file = sys.stdin.buffer
+    return typed + (read_keywords(file.read(), file.name, note) if file else [])
+
+
+def read_keywords(content: bytes, name: str, note: Callable[[str], None]) -> list[str]:
+    """By the reader of `POST /keywords/import`, so that a file means the same to both."""
+    from serpherd.web.problems import ProblemError
+    from serpherd_ingest.tracking.grids import FileError
+    from serpherd_ingest.tracking.kinds import KEYWORDS
+    from serpherd_ingest.tracking.tables import read_table
+
+    try:
+        table = read_table(content, KEYWORDS.columns)
+    except FileError as error:
+        fail(f"{name}: {': '.join(error.args).removeprefix('file: ')}.", Exit.USAGE)
+    except ProblemError as error:
+        fail(f"{name}: {error.detail.removeprefix('file: ')}.", Exit.USAGE)
+    key = KEYWORDS.columns.key
+    if blank := [record.row for record in table.records if key not in record.cells]:
+        fail(f"{name}: row {blank[0]} has no keyword. Fill it in, or delete the row.", Exit.USAGE)
+    if unused := {field for record in table.records for field in record.cells} - {key}:
+        note(f"{name}: a search reads only the keywords, not {', '.join(sorted(unused))}.")
+    return [record.cells[key] for record in table.records]

@@ -1,0 +1,179 @@
+"""One command's client and terminal. Results go to standard output, and all else to errors."""
+
+import io
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from shutil import copyfileobj
+from typing import IO, NoReturn, TypeVar
+
+import typer
+from pydantic_core import to_jsonable_python
+from rich.console import Console, RenderableType
+from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from serpherd import AccessError, ApiError, Client, SerpherdError, Submitted, WaitTimeoutError
+from serpherd.models import Task
+from serpherd_cli.commands import tables
+from serpherd_cli.commands.connection import locate
+from serpherd_cli.commands.wiring import Exit
+from serpherd_cli.stack import StackError
+
+T = TypeVar("T")
+
+PIPE_WIDTH = 10_000  # so that no row is folded for `grep`
+
+
+class Session:
+    def __init__(self, client: Client, as_json: bool) -> None:
+        self.client, self.as_json = client, as_json
+        self._out = Console(width=None if sys.stdout.isatty() else PIPE_WIDTH)
+        self._err = Console(stderr=True)
+
+    def show(self, value: object, *parts: RenderableType) -> None:
+        """Print the value as a line of JSON, or else the parts."""
+        if self.as_json:
+            print(json.dumps(to_jsonable_python(value)), flush=True)  # ASCII, so no escape codes
+        else:
+            for part in parts:
+                self._out.print(part)
+
+    def record(self, value: object, *rows: tuple[str, object]) -> None:
+        self.show(value, tables.pairs(*rows))
+
+    def listing(
+        self,
+        items: Iterable[T],
+        columns: Sequence[str],
+        row: Callable[[T], Sequence[object]],
+        empty: str = "There are none.",
+    ) -> None:
+        if (found := list(items)) or self.as_json:
+            self.show(found, tables.table(columns, map(row, found)))
+        else:
+            self.note(empty)
+
+    def note(self, text: str) -> None:
+        self._err.print(tables.plain(text), soft_wrap=True)
+
+    def busy(self, doing: str) -> Progress:
+        """A bar for work whose size is unknown."""
+        progress = self._progress()
+        progress.add_task(doing, total=None)
+        return progress
+
+    def confirm(self, question: str, yes: bool) -> None:
+        if not yes and not sys.stdin.isatty():
+            fail(f"{question} Add --yes to do so.", Exit.USAGE)
+        if not yes:
+            typer.confirm(tables.harmless(question), abort=True, err=True)
+
+    def follow(self, submitted: Submitted, wait: bool = True, timeout: float | None = None) -> None:
+        """Print the tasks as they end or, without `wait`, as they were accepted."""
+        if not wait:
+            for task in submitted.tasks if self.as_json else ():
+                self.show(task)
+            if not self.as_json:
+                print(*submitted.batch_ids, sep="\n")
+        else:
+            self.watch(submitted, len(submitted.tasks), timeout)
+
+    def watch(self, what: Submitted | str, size: int, timeout: float | None) -> None:
+        """Exits 1 unless every task completes."""
+        missed = 0
+        batches = " ".join([what] if isinstance(what, str) else what.batch_ids)
+        try:
+            with self._progress() as progress:
+                bar = progress.add_task("Waiting for results", total=size)
+                for task in self.client.results(what, timeout=timeout):
+                    missed += task.state != "completed"
+                    progress.advance(bar)
+                    self._result(task, progress)
+        except (KeyboardInterrupt, WaitTimeoutError):
+            self.note(
+                f"The tasks keep running. See why they wait: serpherd tasks list; follow or "
+                f"cancel them: serpherd batches watch|cancel {batches}"
+            )
+            raise
+        if missed:
+            fail(f"{missed} of {size} tasks failed or were cancelled.", Exit.FAILED)
+
+    def export(self, output: Path | None, write: Callable[[IO[bytes]], None]) -> None:
+        """The download is whole before anything is written, so a broken one overwrites nothing."""
+        with tempfile.TemporaryFile() as whole:
+            with self.busy("Exporting"):
+                write(whole)
+            whole.seek(0)
+            if output:
+                with output.open("wb") as file:
+                    copyfileobj(whole, file)
+            elif sys.stdout.isatty():
+                for line in io.TextIOWrapper(whole, "utf-8-sig"):
+                    print(tables.harmless(line.rstrip("\n")))
+            else:
+                copyfileobj(whole, sys.stdout.buffer)
+
+    def _progress(self) -> Progress:
+        return Progress(
+            *Progress.get_default_columns()[:2],
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            console=self._err,
+            transient=True,
+            redirect_stdout=False,
+            disable=not sys.stderr.isatty(),
+        )
+
+    def _result(self, task: Task, progress: Progress) -> None:
+        shares_the_screen = sys.stdout.isatty() and not progress.disable
+        if shares_the_screen:
+            progress.stop()
+        self.show(task, tables.headline(task), *tables.findings(task), "")
+        if shares_the_screen:
+            progress.start()
+
+
+def fail(message: str, code: Exit) -> NoReturn:
+    typer.echo(tables.harmless(message), err=True)
+    raise typer.Exit(code)
+
+
+def exit_code(error: SerpherdError) -> Exit:
+    if isinstance(error, WaitTimeoutError):
+        return Exit.TIMED_OUT
+    if isinstance(error, AccessError):
+        return Exit.DENIED
+    is_ours = isinstance(error, ApiError) and 400 <= error.status < 500 and error.status != 429
+    return Exit.USAGE if is_ours else Exit.UNREACHABLE
+
+
+@contextmanager
+def open_session(url: str | None, data_dir: Path | None, as_json: bool) -> Iterator[Session]:
+    """Ends the command with a message and an exit code, whatever goes wrong with the API."""
+    try:
+        client = Client(*locate(url, data_dir, os.environ), retries=3)
+    except StackError as error:
+        fail(f"{error} For another machine, set SERPHERD_URL.", Exit.UNREACHABLE)
+    except ValueError as error:
+        fail(str(error), Exit.USAGE)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that is not UTF-8
+    try:
+        with client:
+            yield Session(client, as_json)
+    except SerpherdError as error:
+        message = error.problem.detail if isinstance(error, ApiError) else str(error)
+        if error.accepted:
+            batches = ", ".join(part.batch_id for part in error.accepted)
+            message += f" The keywords before this part of the list were accepted, as {batches}."
+        fail(message, exit_code(error))
+    except UnicodeEncodeError:
+        fail("An argument is not valid UTF-8.", Exit.USAGE)
+    except BrokenPipeError:
+        raise  # Typer ends quietly
+    except OSError as error:
+        fail(f"{error.filename or 'Cannot write'}: {error.strerror}.", Exit.FAILED)

@@ -1,0 +1,43 @@
+"""`serpherd status`."""
+
+from typing import TYPE_CHECKING
+
+from serpherd_cli.commands import servers
+from serpherd_cli.commands.wiring import client_command
+
+if TYPE_CHECKING:
+    from serpherd_cli.commands.session import Session
+
+
+@client_command
+def status(session: "Session") -> None:
+    """The backlog, the last hour's work and, for an admin, the fleet."""
+    from serpherd_cli.commands.tables import pairs, percent, table
+
+    client = session.client
+    me, overview = client.me(), client.overview()
+    is_admin = me.role == 0
+    fleet = list(client.servers()) if is_admin else None
+    summary = pairs(
+        ("API", client.url),
+        ("User", f"{me.email} ({'admin' if is_admin else 'user'})"),
+        ("Queued", overview.queued),
+        ("Running", overview.running),
+        ("Oldest task", overview.oldest_created_at),
+    )
+    work = [
+        (
+            *(each.engine, each.tasks, percent(each.cache_hits / (each.tasks or 1))),
+            *(percent(each.captchas / (each.scrapes or 1)), each.failed),
+        )
+        for each in overview.by_engine
+    ]
+    columns = ("Last hour", "Tasks", "Cache hits", "Captchas", "Failed")
+    session.show(
+        {"url": client.url, "email": me.email, "overview": overview, "servers": fleet},
+        summary,
+        *(("", table(columns, work)) if work else ()),
+        *(("", table(servers.COLUMNS, map(servers.row, fleet))) if fleet else ()),
+    )
+    if is_admin and not any(s.is_active and s.health == "up" for s in fleet or ()):
+        session.note("No server is active and up, so tasks will wait. See `serpherd servers`.")

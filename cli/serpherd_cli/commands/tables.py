@@ -1,0 +1,111 @@
+"""Values as a terminal shows them. Every text passes through `plain`, since much is scraped."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from rich.table import Table
+from rich.text import Text
+
+from serpherd.models import Task, TaskEvent
+
+COLOURS = {
+    **dict.fromkeys(("completed", "up", "ranked", "active", "found"), "green"),
+    **dict.fromkeys(("failed", "down", "no_secret", "lost"), "red"),
+    **dict.fromkeys(("queued", "paused", "unranked"), "yellow"),
+    "running": "cyan",
+}
+# These reorder the text after them. Other format characters, such as joiners, belong to words.
+REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+SECTIONS = ("organic", "videos", "images")
+EVENT_NOISE = ("lease_id", "deadline", "expires_at")
+
+
+def harmless(text: str) -> str:
+    """One line that cannot move the cursor, recolour, retitle or reorder a terminal."""
+    return "".join(
+        " " if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") or c in REORDERING else c
+        for c in text
+    )
+
+
+def plain(value: object, style: str = "") -> Text:
+    """Being `Text`, it is never read as markup."""
+    match value:
+        case Text():
+            return value
+        case None:
+            return Text("-", "dim")
+        case bool():
+            return Text("yes" if value else "no", style)
+        case datetime():
+            return Text(f"{value.astimezone():%Y-%m-%d %H:%M:%S}", style)
+        case list() | tuple():
+            return Text(harmless(", ".join(map(str, value))), style)
+    return Text(harmless(str(value)), style)
+
+
+def status(word: str) -> Text:
+    return plain(word, COLOURS.get(word, "dim"))
+
+
+def percent(share: float | None) -> str | None:
+    return None if share is None else f"{share:.0%}"
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    grid = Table(box=None, header_style="bold", pad_edge=False, show_header=any(columns))
+    for column in columns:
+        grid.add_column(column, overflow="fold", no_wrap=column in ("Id", "Task", "#"))
+    for row in rows:
+        grid.add_row(*map(plain, row))
+    return grid
+
+
+def pairs(*rows: tuple[str, object]) -> Table:
+    return table(("", ""), ((plain(name, "dim"), value) for name, value in rows))
+
+
+def subject(task: Task) -> str:
+    if task.kind == "keyword":
+        return f"{task.keyword} ({task.engine}, {task.device})"
+    return f"{', '.join(task.anchor_key or ())} on {task.domain}"
+
+
+def remark(task: Task) -> str:
+    reason = task.error or task.waiting
+    notes = {
+        "cached": task.cached,
+        "nothing found": task.result_status == -2,
+        "the crawl was cut short": (task.search_data or {}).get("truncated"),
+    }
+    return reason.message if reason else ", ".join(note for note in notes if notes[note])
+
+
+def headline(task: Task) -> Text:
+    parts = plain(subject(task), "bold"), status(task.state), plain(remark(task), "dim")
+    return Text("  ").join(part for part in parts if part)
+
+
+def findings(task: Task) -> list[Table]:
+    """A table for each list in a task's result."""
+    data, tables = task.search_data or {}, []
+    for section in SECTIONS:
+        if hits := data.get(section):
+            title = "Title" if section == "organic" else section.title()
+            rows = ([hit.get(name) for name in ("position", "title", "link")] for hit in hits)
+            tables.append(table(("#", title, "Link"), rows))
+    if matches := data.get("anchor_text"):
+        rows = ([m.get("text") or m.get("key"), m.get("link"), m.get("page")] for m in matches)
+        tables.append(table(("Text", "Link", "On page"), rows))
+    return tables
+
+
+def timeline(events: Sequence[TaskEvent]) -> Table:
+    def row(event: TaskEvent) -> tuple[object, ...]:
+        extra = (event.model_extra or {}).items()
+        details = (f"{k}={v}" for k, v in extra if v is not None and k not in EVENT_NOISE)
+        after = f"+{(event.at - events[0].at).total_seconds():.3f} s"
+        return after, event.type, plain(" ".join(details), "dim")
+
+    return table(("After", "Event", "Details"), map(row, events))

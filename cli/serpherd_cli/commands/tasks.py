@@ -1,0 +1,123 @@
+"""`serpherd tasks` and `serpherd batches`."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from serpherd_cli.commands import wiring as w
+
+if TYPE_CHECKING:
+    from serpherd.models import Batch, Task
+    from serpherd_cli.commands.session import Session
+
+tasks = w.group("Read, cancel and retry tasks.")
+batches = w.group("Follow, cancel and export the tasks of one request.")
+
+State = StrEnum("State", "queued running completed failed cancelled")
+Kind = StrEnum("Kind", "keyword anchor_text")
+
+
+def _list(session: "Session", found: "list[Task]") -> None:
+    from serpherd_cli.commands.tables import remark, status, subject
+
+    session.listing(
+        found,
+        ("Task", "State", "Search", "Created", "Note"),
+        lambda t: (t.task_id, status(t.state), subject(t), t.created_at, remark(t)),
+        "There are no such tasks. Make some with `serpherd search`.",
+    )
+
+
+@w.subcommand(tasks, "list")
+def list_tasks(
+    session: "Session",
+    state: Annotated[State | None, typer.Option(case_sensitive=False)] = None,
+    kind: Annotated[Kind | None, typer.Option(case_sensitive=False)] = None,
+    batch: Annotated[str | None, typer.Option(help="Only those of this batch.")] = None,
+    tag: w.Tag = None,
+    limit: w.Limit = 20,
+) -> None:
+    """Your tasks, newest first, with the reason why each one waits or failed."""
+    filters = w.given(state=state, kind=kind, batch_id=batch, tag=tag, limit=limit)
+    _list(session, list(session.client.tasks(**filters)))
+
+
+def _task(session: "Session", task: "Task") -> None:
+    from serpherd_cli.commands.tables import findings, headline, pairs
+
+    facts = pairs(
+        ("Batch", task.batch_id),
+        ("Attempts", task.searched),
+        ("Created", task.created_at),
+        ("Finished", task.finished_at),
+    )
+    session.show(task, headline(task), facts, *findings(task))
+
+
+@w.subcommand(tasks, "show")
+def show_task(session: "Session", task_id: str) -> None:
+    """A task and its result."""
+    _task(session, session.client.task(task_id))
+
+
+@w.subcommand(tasks, "events")
+def task_events(session: "Session", task_id: str) -> None:
+    """A task's history, each webhook try included."""
+    from serpherd_cli.commands.tables import timeline
+
+    events = session.client.events(task_id)
+    session.show(events, timeline(events))
+
+
+@w.subcommand(tasks, "cancel")
+def cancel_task(session: "Session", task_id: str) -> None:
+    """Cancel a task that has not finished."""
+    _task(session, session.client.cancel_task(task_id))
+
+
+@w.subcommand(tasks, "retry")
+def retry_task(
+    session: "Session", task_id: str, wait: w.Wait = True, timeout: w.Timeout = None
+) -> None:
+    """Run a failed or cancelled task again, as a new one."""
+    session.follow(session.client.retry_task(task_id), wait, timeout)
+
+
+@w.subcommand(tasks, "redeliver")
+def redeliver(session: "Session", task_id: str) -> None:
+    """Send a task's webhook again."""
+    session.show(session.client.redeliver(task_id), "The webhook will be sent again.")
+
+
+def _batch(session: "Session", batch: "Batch") -> None:
+    counts = ((state.title(), count) for state, count in batch.counts.items())
+    times = ("Created", batch.created_at), ("Finished", batch.finished_at)
+    session.record(batch, ("Tasks", batch.size), *counts, *times)
+
+
+@w.subcommand(batches, "show")
+def show_batch(session: "Session", batch_id: str) -> None:
+    """How many of its tasks are in each state."""
+    _batch(session, session.client.batch(batch_id))
+
+
+@w.subcommand(batches, "watch")
+def watch_batch(session: "Session", batch_id: str, timeout: w.Timeout = None) -> None:
+    """Print its results as they come."""
+    session.watch(batch_id, session.client.batch(batch_id).size, timeout)
+
+
+@w.subcommand(batches, "cancel")
+def cancel_batch(session: "Session", batch_id: str) -> None:
+    """Cancel each of its tasks that has not finished."""
+    _batch(session, session.client.cancel_batch(batch_id))
+
+
+@w.subcommand(batches, "export")
+def export_batch(
+    session: "Session", batch_id: str, output: w.Output = None, form: w.AsFormat = w.Format.CSV
+) -> None:
+    """Its results as CSV, a row for each result, or as JSON Lines, a line for each task."""
+    options = w.export_format(form, session.as_json)
+    session.export(output, lambda file: session.client.export_batch(batch_id, file, **options))

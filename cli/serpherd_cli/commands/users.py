@@ -1,0 +1,136 @@
+"""`serpherd users`, `serpherd keys` and `serpherd usage`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from serpherd_cli.commands import wiring as w
+
+if TYPE_CHECKING:
+    from serpherd.models import User
+    from serpherd_cli.commands.session import Session
+
+users = w.group("Add and change users.")
+keys = w.group("Your API keys and your webhook secret.")
+
+COLUMNS = ("Id", "Email", "Name", "Role", "Requests a minute", "Waiting tasks")
+Rate = Annotated[int | None, typer.Option(help="The user's limit on requests.")]
+Backlog = Annotated[int | None, typer.Option(help="The user's limit on waiting tasks.")]
+
+
+def _row(user: "User") -> tuple[object, ...]:
+    limits = user.requests_per_minute, user.max_waiting_tasks
+    return user.id, user.email, user.name, "user" if user.role else "admin", *limits
+
+
+def _one(session: "Session", user: "User") -> None:
+    session.record(user, *zip(COLUMNS, _row(user), strict=True))
+
+
+def _password() -> str:
+    """Never an option, since other users of a machine can read a command line."""
+    if not sys.stdin.isatty():
+        return sys.stdin.readline().rstrip("\r\n")
+    return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+
+
+@w.subcommand(users, "list")
+def list_users(session: "Session") -> None:
+    """Every user."""
+    session.listing(session.client.users(), COLUMNS, _row)
+
+
+@w.subcommand(users, "add")
+def add(
+    session: "Session",
+    email: str,
+    name: str | None = None,
+    admin: Annotated[bool, typer.Option("--admin")] = False,
+    requests_per_minute: Rate = None,
+    max_waiting_tasks: Backlog = None,
+) -> None:
+    """Add a user. The password is asked for, or read from standard input."""
+    fields = w.given(email=email, name=name, role="admin" if admin else "user")
+    fields |= w.given(requests_per_minute=requests_per_minute, max_waiting_tasks=max_waiting_tasks)
+    _one(session, session.client.add_user(password=_password(), **fields))
+
+
+@w.subcommand(users, "edit")
+def edit(
+    session: "Session",
+    user_id: int,
+    email: str | None = None,
+    name: str | None = None,
+    admin: Annotated[bool | None, typer.Option("--admin/--no-admin")] = None,
+    new_password: Annotated[bool, typer.Option("--new-password", help="Ask for one.")] = False,
+    requests_per_minute: Rate = None,
+    max_waiting_tasks: Backlog = None,
+) -> None:
+    """Change a user."""
+    fields = w.given(email=email, name=name, password=_password() if new_password else None)
+    fields |= w.given(role=None if admin is None else "admin" if admin else "user")
+    fields |= w.given(requests_per_minute=requests_per_minute, max_waiting_tasks=max_waiting_tasks)
+    _one(session, session.client.change_user(user_id, **fields))
+
+
+@w.subcommand(users, "remove")
+def remove(session: "Session", user_id: int, yes: w.Yes = False) -> None:
+    """Delete a user, and cancel their unfinished tasks."""
+    session.confirm(f"Delete user {user_id}?", yes)
+    session.client.delete_user(user_id)
+
+
+@w.subcommand(keys, "list")
+def list_keys(session: "Session") -> None:
+    """Your API keys."""
+    session.listing(
+        session.client.api_keys(),
+        ("Id", "Name", "Starts with", "Created"),
+        lambda key: (key.id, key.name, key.prefix, key.created_at),
+    )
+
+
+@w.subcommand(keys, "add")
+def add_key(session: "Session", name: Annotated[str, typer.Argument()] = "API key") -> None:
+    """Make an API key, and print it this once."""
+    from serpherd_cli.commands.tables import plain
+
+    key = session.client.add_api_key(name)
+    session.show(key, plain(key.key))
+
+
+@w.subcommand(keys, "revoke")
+def revoke_key(session: "Session", key_id: int, yes: w.Yes = False) -> None:
+    """Revoke an API key."""
+    session.confirm(f"Revoke key {key_id}?", yes)
+    session.client.revoke_api_key(key_id)
+
+
+@w.subcommand(keys, "webhook-secret")
+def webhook_secret(
+    session: "Session",
+    rotate: Annotated[
+        bool, typer.Option("--rotate", help="Make a new one. The old one signs too, for a day.")
+    ] = False,
+) -> None:
+    """Print the secret that signs your webhooks."""
+    from serpherd_cli.commands.tables import plain
+
+    me = session.client.rotate_webhook_secret() if rotate else session.client.me()
+    session.show({"webhook_secret": me.webhook_secret}, plain(me.webhook_secret))
+
+
+@w.client_command
+def usage(
+    session: "Session",
+    days: Annotated[int, typer.Option(help="How far back to look.")] = 31,
+    user: Annotated[int | None, typer.Option(help="Another user's id, for an admin.")] = None,
+) -> None:
+    """Finished tasks, scrapes and cache hits for each day, in UTC."""
+    session.listing(
+        session.client.usage(days=days, user_id=user),
+        ("Day", "Tasks", "Scrapes", "Cache hits", "Captchas", "Failed"),
+        lambda day: (day.day, day.tasks, day.scrapes, day.cache_hits, day.captchas, day.failed),
+        "No task has finished in that time.",
+    )

@@ -1,0 +1,141 @@
+"""The main job, told step by step."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from serpherd import AsyncClient
+from serpherd.models import Task, TaskEvent
+from serpherd_cli.commands.tables import plain, subject, table, timeline
+from serpherd_cli.demo.site import Site
+
+# With two devices these make 14 tasks: two full rounds of the weights 5 and 2.
+KEYWORDS = ("green tea", "oolong", "matcha", "teapot", "cold brew", "jasmine", "trà sen")
+DEVICES = ("desktop", "mobile")
+ANCHOR = "loose leaf"
+
+
+class DemoError(Exception):
+    """A result did not arrive as it should."""
+
+
+@dataclass
+class Tour:
+    client: AsyncClient
+    site: Site
+    console: Console
+    step: int = 0
+
+    async def run(self) -> None:
+        began = time.monotonic()
+        anchors = await self._ask_for_anchors()
+        self._show_anchors(anchors[0], time.monotonic() - began)
+
+        began = time.monotonic()
+        searches = await self._ask_for_keywords()
+        self._show_searches(searches, time.monotonic() - began)
+        await self._show_split(searches)
+
+        began = time.monotonic()
+        repeats = await self._ask_for_anchors() + await self._ask_for_keywords()
+        await self._show_repeats(repeats, time.monotonic() - began)
+        await self._show_timeline(searches[0])
+
+        count = len(anchors + searches + repeats)
+        verdict = f"All {count} results arrived, each as a webhook with a valid signature."
+        self.console.print(Text(f"\n{verdict}", "bold green"))
+
+    def tell(self, title: str, note: str, *parts: RenderableType) -> None:
+        self.step += 1
+        self.console.print(Text(f"\n{self.step}. {title}", "bold cyan"))
+        self.console.print(Padding(plain(note), (0, 0, 0, 3), expand=False))
+        for part in parts:
+            self.console.print(Padding(part, (1, 0, 0, 3), expand=False))
+
+    async def _ask_for_anchors(self) -> list[Task]:
+        hook = self.site.webhook_url
+        sent = await self.client.find_anchors(self.site.url, ANCHOR, webhook_url=hook)
+        return await self._answers(sent.tasks)
+
+    async def _ask_for_keywords(self) -> list[Task]:
+        sent = await self.client.search(
+            KEYWORDS, engines="local", devices=DEVICES, webhook_url=self.site.webhook_url
+        )
+        return await self._answers(sent.tasks)
+
+    async def _answers(self, tasks: Sequence[Task]) -> list[Task]:
+        answers = await self.site.webhooks_of(tasks)
+        for task in answers:
+            if task.state != "completed" or task.result_status != 1:
+                cause = task.error.message if task.error else "Nothing was found."
+                raise DemoError(f"{subject(task)} has no result. {cause}")
+        return answers
+
+    def _show_anchors(self, task: Task, seconds: float) -> None:
+        data = task.search_data or {}
+        rows = [
+            (match["text"], self._short(match["link"]), self._short(match["page"]), match["rel"])
+            for match in data["anchor_text"]
+        ]
+        self.tell(
+            f'Find the links whose text holds "{ANCHOR}"',
+            f"A worker crawled {data['pages_read']} pages in {seconds:.2f} s.",
+            table(("Text", "Link", "On page", "Rel"), rows),
+        )
+
+    def _show_searches(self, tasks: Sequence[Task], seconds: float) -> None:
+        hits = {task.keyword: (task.search_data or {})["organic"] for task in tasks}
+        rows = [(keyword, len(found), found[0]["title"]) for keyword, found in hits.items()]
+        self.tell(
+            "Search the same pages with the engine `local`",
+            f"{len(KEYWORDS)} keywords × {len(DEVICES)} devices made {len(tasks)} tasks, "
+            f"answered in {seconds:.2f} s.",
+            table(("Keyword", "Results", "First result"), rows),
+        )
+
+    async def _show_split(self, tasks: Sequence[Task]) -> None:
+        counts = await self._dispatches(tasks)
+        rows = [
+            (s.name, s.weight, counts[s.id], plain("■" * counts[s.id], "cyan"))
+            async for s in self.client.servers()
+        ]
+        self.tell(
+            "See who did the work",
+            "The dispatcher shares tasks by weight, among servers with a free slot.",
+            table(("Worker", "Weight", "Tasks", ""), sorted(rows, key=lambda row: -row[1])),
+        )
+
+    async def _show_repeats(self, tasks: Sequence[Task], seconds: float) -> None:
+        hits, dispatches = sum(t.cached for t in tasks), (await self._dispatches(tasks)).total()
+        self.tell(
+            "Ask for all of it again",
+            f"{hits} of {len(tasks)} were cache hits, answered in {seconds:.2f} s. "
+            f"{dispatches} went to a worker.",
+        )
+
+    async def _show_timeline(self, task: Task) -> None:
+        events: list[TaskEvent] = []
+        # A delivery is recorded just after the receiver has answered.
+        while not any(event.type == "WebhookDelivered" for event in events):
+            await asyncio.sleep(0.02)
+            events = await self.client.events(task.task_id)
+        self.tell(
+            "Read one task's history",
+            f"Every step of {subject(task)} is an event.",
+            timeline(events),
+        )
+
+    async def _dispatches(self, tasks: Sequence[Task]) -> Counter[int]:
+        """How many of these tasks each server was sent."""
+        histories = [await self.client.events(task.task_id) for task in tasks]
+        sent = (e for events in histories for e in events if e.type == "TaskDispatched")
+        return Counter(event.model_dump()["server_id"] for event in sent)
+
+    def _short(self, link: str) -> str:
+        return link.removeprefix(self.site.url)

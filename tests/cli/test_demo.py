@@ -1,0 +1,91 @@
+"""`serpherd demo`, which starts a stack of its own."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from serpherd import AsyncClient
+from serpherd_cli.stack import read_stack
+from tests.kit.waiting import until
+from tests.stack.watching import living
+
+ROOT = Path(__file__).parents[2]
+UV = Path(sys.executable).with_name("uv")
+
+
+def check_the_tour(output):
+    assert "Loose Leaf samples" in output
+    assert re.search(r"priority +5 +10 .*\n +standard +2 +4 ", output), output
+    assert re.search(r"15 of 15 were cache hits.* 0 went to a worker", output), output
+    assert re.search(r"(?s)TaskCreated.*TaskDispatched.*ResultReceived.*WebhookDelivered", output)
+    assert "All 30 results arrived" in output
+
+
+@pytest.fixture
+def demo(tmp_path):
+    """Starts it beside the settings of another installation, which it must ignore."""
+    (tmp_path / ".env").write_text("SERPHERD_ALLOW_NETWORKS=none\n")
+    env = os.environ | {"TMPDIR": str(tmp_path), "SERPHERD_CALLBACKS_URL": "http://127.0.0.1:1"}
+    command = sys.executable, "-m", "serpherd_cli", "demo", "--keep"
+    with (tmp_path / "output").open("w") as output:
+        process = psutil.Popen(command, cwd=tmp_path, env=env, stdout=output, stderr=output)
+    yield process
+    if process.poll() is None:
+        process.terminate()
+        process.wait()
+
+
+def stop(process, number, folder):
+    family = process.children(recursive=True)
+    process.send_signal(number)
+    code = process.wait(60)
+    assert not living(family)
+    assert not list(folder.glob("serpherd-demo-*"))
+    return code
+
+
+async def test_keep_stays_up_with_something_for_every_page(demo, tmp_path):
+    output = (tmp_path / "output").read_text
+    await until(lambda: "Ctrl-C" in output() or demo.poll() is not None, 200)
+    assert demo.poll() is None, output()
+    check_the_tour(output())
+    info = read_stack(next(tmp_path.glob("serpherd-demo-*")))
+    assert info.admin_password in output()
+
+    async with AsyncClient(info.api_url, info.api_key) as client:
+        states = {task.state async for task in client.tasks()}
+        assert states == {"completed", "failed", "queued", "cancelled"}
+        for rows in client.servers(), client.proxies(), client.users():
+            assert len([row async for row in rows]) == 2
+        assert [anchor.link_count async for anchor in client.anchors()] == [2]
+        trends = [keyword.ranks[0].recent async for keyword in client.keywords()]
+        assert [(len(trend), len(set(trend)) > 2) for trend in trends] == [(4, True)] * 3, trends
+    assert stop(demo, signal.SIGINT, tmp_path) == 0
+
+
+async def test_a_signal_while_it_starts_leaves_nothing_and_is_no_success(demo, tmp_path):
+    await until(lambda: len(demo.children()) > 2, 200)
+    assert stop(demo, signal.SIGTERM, tmp_path) == 128 + signal.SIGTERM
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_it_runs_installed_outside_the_checkout(source, tmp_path):
+    def run(*command):
+        ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert ran.returncode == 0, ran.stdout + ran.stderr
+        return ran.stdout
+
+    package = f"serpherd @ git+{ROOT.as_uri()}"
+    if source == "wheel":
+        run(UV, "build", "--wheel", "--python", sys.executable, "--out-dir", "dist", ROOT)
+        [package] = (tmp_path / "dist").glob("*.whl")
+    run(UV, "venv", "--python", sys.executable, "env")
+    run(UV, "pip", "install", "--python", "env", "-c", ROOT / "requirements.txt", package)
+    check_the_tour(run(tmp_path / "env/bin/serpherd", "demo"))

@@ -1,0 +1,72 @@
+import json
+import time
+from email.utils import formatdate
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from serpherd import Client, WebhookError, verify_webhook
+from serpherd.client import splitting
+from serpherd.client.following import skip_seen
+from serpherd.client.plans import path, retry_after
+from serpherd.signing import new_secret, signed_headers
+from serpherd.web.bodies import BODY_LIMIT
+from serpherd_ingest.tasks.schemas import TASK_LIMIT
+
+
+def parts(keywords, **options):
+    return [json.loads(body)["keywords"] for body in splitting.bodies(keywords, options)]
+
+
+def test_the_limits_are_the_servers():
+    assert (splitting.TASK_LIMIT, splitting.BODY_LIMIT) == (TASK_LIMIT, BODY_LIMIT)
+
+
+def test_a_list_is_split_by_its_tasks():
+    keywords = [f"tea {n}" for n in range(5001)]
+    split = parts([*keywords, " TEA  0"], engines=["google", "bing"], devices=["desktop", "mobile"])
+    assert split == [keywords[:2500], keywords[2500:5000], keywords[5000:]]
+    assert parts("green tea", engines="google") == [["green tea"]]
+
+
+def test_a_list_is_split_by_its_bytes():
+    keywords = [f"{n} {'茶' * 690}" for n in range(1500)]
+    first, second = splitting.bodies(keywords, {"metadata": {"note": "x" * 2000}})
+    assert BODY_LIMIT - 5000 < len(first) <= BODY_LIMIT
+    assert json.loads(first)["keywords"] + json.loads(second)["keywords"] == keywords
+
+
+@settings(derandomize=True)
+@given(st.sets(st.integers(1, 20)), st.integers(1, 21))
+def test_a_cursor_skips_seen_tasks_and_no_others(seen, start):
+    cursor = int(skip_seen(f"{start:024x}", {f"{n:024x}" for n in seen}), 16)
+    assert set(range(cursor, start)) <= seen
+    assert cursor - 1 not in seen
+
+
+def test_retry_after_in_both_forms():
+    assert retry_after("7") == 7
+    assert retry_after(formatdate(time.time() + 1000, usegmt=True)) == pytest.approx(1000, abs=60)
+    assert [retry_after(header) for header in (None, "soon", "-1")] == [None] * 3
+
+
+def test_an_id_stays_one_segment():
+    assert path("tasks", "../me?x") == "/tasks/%2E%2E%2Fme%3Fx"
+
+
+@pytest.mark.parametrize("url", ["localhost:8000", "ftp://a.example", "http://u:p@a.example"])
+def test_a_bad_url_is_refused_at_once(url):
+    with pytest.raises(ValueError, match="The URL must be like"):
+        Client(url, "key")
+
+
+def test_only_a_webhook_with_the_right_signature_is_given():
+    secret = new_secret()
+    body = b'{"type": "anchor.lost", "timestamp": "2026-01-01T00:00:00Z", "data": {"a": 1}}'
+    headers = signed_headers("msg_1", body, [secret])
+    webhook = verify_webhook(body, {name.title(): v for name, v in headers.items()}, secret)
+    assert (webhook.id, webhook.data, webhook.task) == ("msg_1", {"a": 1}, None)
+    for forged in (body + b" ", headers, secret), (body, {}, secret), (body, headers, new_secret()):
+        with pytest.raises(WebhookError):
+            verify_webhook(*forged)
