@@ -62,9 +62,9 @@ def mark_of(check: RankChecked, keyword: Keyword) -> Mark:
     host = host_and_path(keyword.domain)[0] if keyword.domain else ""
     # Comparing the stored host first spares parsing every link of a long history.
     hit = next((r for r in results if r.host.endswith(host) and is_target(r, keyword)), None)
-    found = (hit.position, hit.link) if hit else (None, None)
+    position, link = (hit.position, hit.link) if hit else (None, None)
     depth = results[-1].position if results else 0
-    return Mark(check.moment, check.search, check.results is None, *found, depth)
+    return Mark(check.moment, check.search, check.results is None, position, link, depth)
 
 
 def evolve(standing: RankStanding, check: RankChecked, keyword: Keyword) -> RankStanding:

@@ -42,7 +42,9 @@ def rows_of(text: str, find_header: FindHeader) -> tuple[int, Iterable[Row]]:
         return number, ([_lone_cell(found)] for found in LONE_CELL.finditer(text))
 
     for delimiter, head in heads.items():
-        if _is_table(head, delimiter):
+        # In `paris, france` the comma is text. No program writes a space after a separator.
+        prose = delimiter != "\t" and not re.search(rf"[{delimiter}](?! )", text[:HEAD_CHARACTERS])
+        if not prose and _is_table(head, delimiter):
             return 0, _table(text, delimiter)
     return 0, _bare_list(text)
 

@@ -72,7 +72,7 @@ def download(
 
 def _rows(check: Check, tracker: Tracker, form: spreadsheet.Format) -> Iterator[View]:
     """CSV has a row for each match of an anchor check, and one for a check without any."""
-    row = {"domain": tracker.domain} | check_view(check, tracker)
+    row: View = {"domain": tracker.domain} | check_view(check, tracker)
     if isinstance(tracker, Keyword):
         yield {"keyword_id": tracker.id, "keyword": tracker.keyword} | row
     else:

@@ -48,7 +48,7 @@ async def _run_due(
 ) -> list[list[Task]]:
     """The new tasks of each tracker that was due: none if it skips this period."""
     now = time()
-    longest_due = {"sort": [("next_run_at", 1)], "session": session}
+    longest_due: Document = {"sort": [("next_run_at", 1)], "session": session}
     # Schedulers want the same page. This way the losers find out before they have done any work.
     if not await collection.find_one_and_update(due_at(now), store.LOCK, **longest_due):
         return []

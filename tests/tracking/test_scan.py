@@ -1,0 +1,105 @@
+"""The real scan and recorder on the real stores. Their clock is far ahead of the running one's."""
+
+import asyncio
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from bson import ObjectId
+from msgspec.structs import replace
+
+from serpherd.rules import lifecycle
+from serpherd.stores.mongo import find
+from serpherd.tracking import store
+from serpherd_scheduler.tracking import strays
+from serpherd_scheduler.tracking.recorder import record_checks
+from serpherd_scheduler.tracking.scan import due_at, scan
+from tests.tracking.runs import ranked_task
+
+START = datetime(2090, 1, 1, tzinfo=UTC)
+
+
+def at(minute):
+    return lambda: START + timedelta(minutes=minute, seconds=1)
+
+
+@pytest.fixture
+async def minutely(user, stores):
+    """Twenty active keywords, first due at START, and a paused one. No worker is registered."""
+    words = [*(f"word {n}" for n in range(20)), "paused"]
+    await user.post("/keywords", {"keywords": words, "schedule": "* * * * *", "status": 0})
+    mine = {"owner": user.id}
+    await stores.mongo.keywords.update_many(mine, {"$set": {"next_run_at": START}})
+    active = mine | {"keyword": {"$ne": "paused"}}
+    await stores.mongo.keywords.update_many(active, {"$set": {"status": 1}})
+    return sorted(words[:-1])
+
+
+async def finish_runs(stores, user):
+    """End the unfinished tasks, and give their keywords."""
+    tasks = await stores.log.pools.find({"owner": user.id, "stage": {"$ne": "settling"}})
+    await stores.log.apply(lifecycle.cancel, [str(task["_id"]) for task in tasks])
+    return sorted(task["keyword"] for task in tasks)
+
+
+async def test_three_schedulers_make_one_run_a_period_though_one_is_stopped(stores, user, minutely):
+    for minute in range(4):
+        scans = [asyncio.create_task(scan(stores, at(minute))) for _ in range(3)]
+        await asyncio.wait(scans, timeout=0.003 * 3**minute)  # a different point each time
+        scans[0].cancel()
+        await asyncio.wait(scans)
+        await scan(stores, at(minute))
+        assert [each.result() for each in scans[1:]] == [False, False]
+        assert await finish_runs(stores, user) == minutely
+        await scan(stores, at(minute))
+        assert await finish_runs(stores, user) == []
+
+
+async def test_a_transaction_left_open_by_a_dead_scheduler_costs_no_period(
+    stores, user, minutely, monkeypatch
+):
+    monkeypatch.setattr(strays, "PATIENCE_SECONDS", 0.5)
+    async with await stores.mongo.client.start_session() as dead:
+        dead.start_transaction()
+        await stores.mongo.keywords.update_many({"owner": user.id}, store.LOCK, session=dead)
+        await asyncio.wait_for(scan(stores, at(0)), 40)  # MongoDB alone would take over 60 s
+    assert await finish_runs(stores, user) == minutely
+
+
+async def test_three_missed_periods_give_one_run(stores, user, minutely):
+    for runs in (minutely, []):
+        await scan(stores, at(3))
+        assert await finish_runs(stores, user) == runs
+    [first, *_] = await user.items("/keywords")
+    assert first["next_run_at"] == "2090-01-01T00:04:00Z"
+
+
+async def test_a_period_is_skipped_while_the_last_run_is_unfinished(stores, user, minutely):
+    await scan(stores, at(0))
+    await scan(stores, at(1))
+    assert await finish_runs(stores, user) == minutely
+    await scan(stores, at(1))
+    assert await finish_runs(stores, user) == []
+    await scan(stores, at(2))
+    assert await finish_runs(stores, user) == minutely
+
+
+async def test_a_scan_with_none_due_reads_no_tracker(stores, minutely):
+    plan = await stores.mongo.keywords.find(due_at(at(-1)())).explain()
+    assert plan["executionStats"]["totalDocsExamined"] == 0
+
+
+async def test_checks_recorded_late_or_twice_alert_once(stores, user, receiver):
+    fields = {"keyword": "x", "domain": "shop.example", "status": 0, "webhook_url": receiver.url}
+    [keyword] = (await user.post("/keywords", fields))["items"]
+    first, second, third = (
+        replace(ranked_task(day, position, keyword["id"]), id=str(ObjectId()))
+        for day, position in enumerate([5, 1, 3])
+    )
+    for task in (first, third, second, third):
+        await asyncio.gather(*(record_checks(stores, [task]) for _ in range(3)))
+    [rank] = (await user.get(f"/keywords/{keyword['id']}"))["ranks"]
+    assert (rank["recent"], rank["best"], rank["change"]) == ([5, 1, 3], 1, -2)
+    [notice] = await find(stores.mongo.notices, {"owner": user.id})
+    assert json.loads(notice["body"])["data"]["current"]["task_id"] == third.id
+    await receiver.got(1)
