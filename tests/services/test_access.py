@@ -77,7 +77,7 @@ async def held(user, new_worker, receiver):
 
 
 async def test_no_callbacks_route_opens_without_its_own_token(stack, user, admin, held):
-    worker, mine, other = held
+    _, mine, other = held
 
     def token(task, url):
         return task[url].rpartition("token=")[2]

@@ -72,7 +72,7 @@ async def test_the_rest_is_refused_with_field_and_cause(fields, message, user):
 
 @pytest.fixture
 async def doors(user, new_worker):
-    """A URL at each service that takes a body, and a body for it with `%s` where anything may go."""
+    """A URL at each service that takes a body, and a body with `%s` where anything may go."""
     worker = await new_worker(lambda task: asyncio.sleep(0))
     await user.search("x")
     (task,) = await worker.got(1)

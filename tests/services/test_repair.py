@@ -11,6 +11,7 @@ from bson import ObjectId
 
 from serpherd import clock
 from serpherd.rules.events import Announcement, CacheMissed
+from serpherd.stores.bus import Bus
 from serpherd.stores.tables import servers
 from serpherd_cli.repair.audit import audit
 from serpherd_cli.repair.replay import replay
@@ -137,6 +138,19 @@ async def test_a_bad_message_is_parked_listed_and_sent_again(serpherd, user, new
     assert await serpherd("parked", "retry") == (0, "Sent 2 again.\n")
     assert not (again := await until(parked)) & first
     assert await serpherd("parked", "drop", *again) == (0, "Dropped 2.\n")
+
+
+async def test_a_command_that_ends_while_the_bus_connects_leaves_nothing_running(settings):
+    before = asyncio.all_tasks()
+
+    def reconnecting():
+        return [task for task in asyncio.all_tasks() - before if "connection_factory" in repr(task)]
+
+    async with Bus(settings.amqp_url):
+        while not reconnecting():
+            await asyncio.sleep(0)
+
+    assert not reconnecting()
 
 
 async def test_a_message_that_comes_twice_yields_no_new_event(user, new_worker, receiver, stores):

@@ -167,9 +167,11 @@ class Bus:
             apply_types=False,
             logger=None,
         )
+        # Cancelled half-way, the driver would go on reconnecting, and keep the process alive.
+        connecting = asyncio.create_task(broker.connect())
         connected = False
         try:
-            await broker.connect()
+            await asyncio.shield(connecting)
             connected = True
             async with asyncio.timeout(2 * TIMEOUT_SECONDS):
                 if self._duds >= DUDS:
@@ -187,6 +189,7 @@ class Bus:
             self._duds = self._duds + 1 if connected and not lost.is_set() else 0
             raise
         finally:
+            await asyncio.gather(connecting, return_exceptions=True)
             await asyncio.gather(asyncio.wait_for(broker.stop(), 4), return_exceptions=True)
 
     async def _drop_queues(self, broker: RabbitBroker) -> None:
