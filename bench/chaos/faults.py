@@ -12,7 +12,7 @@ from typing import NamedTuple
 import aio_pika
 from redis.asyncio import Redis
 
-from serpherd.stores.bus import SUBSCRIPTIONS, queue_of
+from serpherd.stores.routing import SUBSCRIPTIONS, queue_of
 from serpherd_cli.stack import Stack
 from serpherd_cli.stack.services import SERVICES
 from tests.kit.waiting import until

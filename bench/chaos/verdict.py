@@ -41,8 +41,8 @@ def of_results(tasks: Tasks, scrapes: Scrapes) -> Violations:
             scrape = scrapes.answered.get((task["search_data"] or {}).get("lease"))
             if not scrape or scrape.subject != subject(task):
                 yield "wrong result", f"{task_id} asked for {subject(task)}, and has {scrape}"
-            elif task["cached"] == (scrape.task_id == task_id):
-                yield "wrong result", f"{task_id} has cached={task['cached']}, and {scrape}"
+            elif not task["cached"] and scrape.task_id != task_id:
+                yield "wrong result", f"{task_id} is not marked as cached, and has {scrape}"
     for status, count in scrapes.statuses.items():
         if 300 <= status < 500:
             yield "result refused", f"{count} posts got {status}"

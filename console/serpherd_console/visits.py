@@ -11,8 +11,6 @@ from serpherd_console.api import Api, RefusedError
 from serpherd_console.guards import HOME, is_same_origin
 from serpherd_console.rendering import render
 
-ADMIN_ROLE = 0
-
 # With `int`, this keeps an id from naming a sibling route, such as `/keywords/export`.
 HexId = Annotated[str, Path(pattern=r"^[0-9a-f]{24}$")]
 
@@ -26,7 +24,7 @@ class Visit:
 
     @property
     def is_admin(self) -> bool:
-        return self.me.role == ADMIN_ROLE
+        return self.me.is_admin
 
     def query(self, *names: str) -> dict[str, str]:
         asked = self.request.query_params

@@ -4,12 +4,17 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from ipaddress import ip_address
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import idna
 
 OPERATORS = frozenset({"OR", "AND", "NOT"})
 LABELS = re.compile(r"[a-z0-9_]([a-z0-9_-]{0,62})(\.[a-z0-9_]([a-z0-9_-]{0,62}))*")
+SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
+WWW = re.compile(r"^(www\.)+(?=.*\.)")
+NOT_IN_PATH = re.compile(r"[\s\x00-\x1f\x7f%#?\\]")
+URL_LOGIN = re.compile(r"://[^\s/@:]*:[^\s/]*@")
+PRIVATE_PARAMETER = re.compile(r"\b(token|hook_url)=[^&\s'\"]*")
 
 
 def canonical(text: str) -> str:
@@ -31,6 +36,12 @@ def printable(text: str, limit: int = 500) -> str:
     return " ".join("".join(c if c.isprintable() else " " for c in text[:limit]).split())
 
 
+def redacted(text: str, limit: int = 500) -> str:
+    """A worker's message, fit for clients. It may have echoed its proxy, or a URL of its task."""
+    text = PRIVATE_PARAMETER.sub(r"\1=***", URL_LOGIN.sub("://", text[:5000]))
+    return printable(text, limit)
+
+
 def ascii_host(host: str) -> str:
     """`Bücher.example.` gives `xn--bcher-kva.example`. Raises ValueError if it is no host."""
     if ":" in host:
@@ -48,9 +59,15 @@ def ascii_host(host: str) -> str:
 
 def host_and_path(site: str) -> tuple[str, str]:
     """Split `shop.example/blog/`, or a URL, into an ASCII host without `www.` and `/blog`."""
-    parts = urlsplit(site if "://" in site else f"//{site}")
-    host = ascii_host(parts.hostname or "").removeprefix("www.")
+    parts = urlsplit(site if SCHEME.match(site) else f"//{site}")
+    host = WWW.sub("", ascii_host(parts.hostname or ""))
     return host, unicodedata.normalize("NFC", unquote(parts.path)).rstrip("/")
+
+
+def site_name(site: str) -> str:
+    """A site as it is stored and shown. Reading that again gives the same host and path."""
+    host, path = host_and_path(site)
+    return host + NOT_IN_PATH.sub(lambda found: quote(found[0]), path)
 
 
 def points_to(link: str, target: str, *, subdomains: bool = True) -> bool:

@@ -47,7 +47,9 @@ def test_text_loses_control_codes_and_keeps_its_words():
     ],
 )
 def test_keyword_files_are_read_as_people_save_them(content):
-    assert read_keywords(content, "list", pytest.fail) == ["bánh mì", "=1+1"]
+    notes = []
+    assert read_keywords(content, "list", notes.append) == ["bánh mì", "=1+1"]
+    assert ["row 3 is taken as the header" in note for note in notes] in ([], [True])
 
 
 def test_a_file_says_what_was_not_used_or_is_missing(capsys):

@@ -1,9 +1,12 @@
 """The console in Chromium, used as a person would."""
 
+from functools import partial
+
 import pytest
 from playwright.async_api import expect
 
 from tests.console.hostile import MARKUP, hostile
+from tests.kit.waiting import until
 from tests.kit.worker import Gate, ScriptedWorker, success
 
 pytestmark = pytest.mark.system
@@ -124,7 +127,16 @@ async def test_every_page_fits_a_phone_and_the_theme_is_kept(page, admin, new_wo
     sections = await page.locator(".side nav a").evaluate_all("all => all.map(a => a.href)")
     assert len(sections) == 9
 
-    for address in [*sections, f"/console/tasks/{task['task_id']}"]:
+    tracked = {"keyword": "long" * 150, "domain": "a.example"}
+    (keyword,) = (await admin.post("/keywords", tracked))["items"]
+    (anchor,) = (await admin.post("/anchors", {"domain": "a.example", "anchor_key": "a"}))["items"]
+    trackers = f"keywords/{keyword['id']}", f"anchors/{anchor['id']}"
+    for tracker in trackers:
+        await until(partial(admin.items, f"/{tracker}/history"))
+    details = [f"tasks/{task['task_id']}", f"batches/{task['batch_id']}", *trackers]
+    details += [f"{tracker}/edit" for tracker in trackers]
+
+    for address in [*sections, *(f"/console/{each}" for each in details)]:
         await page.goto(address)
         assert await page.evaluate("document.documentElement.scrollWidth") == 360, address
         await expect(page.locator("html")).to_have_css("color-scheme", "dark")

@@ -134,12 +134,25 @@ async def test_a_typed_keyword_is_tracked_whole_then_edited_paused_and_removed(v
     (keyword,) = await user.items("/keywords")
     here = f"keywords/{keyword['id']}"
 
-    await send(browser, f"{here}/edit", domain="shop.example", **WHERE)
+    await user.patch(f"/{here}", tags=["a, b"])
+    await send(
+        browser, f"{here}/edit", domain="shop.example", tags="a, b", old_tags="a, b", **WHERE
+    )
     assert (await send(browser, f"{here}/edit", 422, schedule="often", **WHERE)).css(".error")
-    await send(browser, f"{here}/status", status="0")
+    await browser.post(f"{here}/status", data={"status": "0"})
     now = await user.get(f"/{here}")
     assert [now[name] for name in ("keyword", "domain", "language", "status")] == [
         *('shoes, "red"', "shop.example", None, 0)
     ]
+    assert now["tags"] == ["a, b"]
     await send(browser, f"{here}/delete")
+    assert await user.items("/keywords") == []
+
+
+async def test_a_bad_file_stops_the_typed_keywords_too(visitor, user):
+    file = {"file": ("k.csv", b"keyword,country\nboots,Atlantis\n")}
+    typed = {"keywords": "shoes", **WHERE}
+    reply = await (await visitor(user)).post("keywords/import", data=typed, files=file)
+
+    assert (reply.status_code, "row 2" in reply.text) == (422, True)
     assert await user.items("/keywords") == []

@@ -1,6 +1,7 @@
 from collections import Counter
 from itertools import count, pairwise
 
+import pytest
 from hypothesis import given as any_of
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -93,6 +94,26 @@ def test_users_take_turns_however_many_lanes_each_has(slots):
     assert all(one != other for one, other in pairwise(owners))
 
 
+@pytest.mark.parametrize(
+    "fleet",
+    [
+        Fleet([server(1, limit=3)], {"google": 60}),
+        Fleet([server(1, limit=1, serves=["google"]), server(2, limit=3, serves=["bing"])]),
+    ],
+)
+def test_a_user_who_is_busy_on_other_engines_still_gets_half_of_a_scarce_one(fleet):
+    lanes, turns, got = [LANE, LANE._replace(engine="bing"), LANE._replace(owner=2)], Turns(), []
+    for tenth in range(1000):
+        placement = Placement(fleet, (), at(tenth / 10))
+        room = {lane: placement.room(lane) for lane in lanes}
+        scarce = list(filter(placement.is_scarce, ("google", "bing")))
+        for lane in filter(placement.take, turns.plan(room, placement.slots, scarce)):
+            turns.served(lane)
+            got.append(lane)
+    assert got.count(lanes[0]) >= 50
+    assert abs(got.count(lanes[0]) - got.count(lanes[2])) <= 1
+
+
 def test_high_priority_goes_first_without_starving_low():
     picks = served([Lane(1, "google", p) for p in ("low", "normal", "high")], 32, 1)
     assert picks[0].priority == "high"
@@ -113,8 +134,8 @@ def test_errors_blame_the_server_unless_it_takes_other_tasks():
     broken, fussy = Health(), Health()
     fussy.accepted(at(1))
     for number in range(FAILING_TASKS):
-        assert not broken.erred(f"task{number}", first_sent_at=T0)
-        assert fussy.erred(f"task{number}", first_sent_at=T0)
+        assert not broken.erred(f"task{number}", offered_at=T0)
+        assert fussy.erred(f"task{number}", offered_at=T0)
     assert (broken.is_failing, fussy.is_failing) == (True, False)
 
 

@@ -62,6 +62,24 @@ def test_a_refusal_is_no_attempt(refusal):
     assert given(MISSED, dispatched(), e.DispatchRefused("L1", 1, refusal, "")).searched == 0
 
 
+def test_a_busy_server_sends_the_task_elsewhere_at_once_until_all_keep_refusing():
+    busy = e.DispatchRefused("L1", 1, "busy", "")
+    refused = [dispatched(), busy, e.RetryScheduled(at(0))]
+    tenth, eleventh = (given(MISSED, *refused * n, dispatched()) for n in (9, 10))
+    assert rules.refuse(tenth, NOW, busy, 5)[1] == e.RetryScheduled(NOW, avoid_server=1)
+    assert rules.refuse(eleventh, NOW, busy, 5)[1].not_before > NOW
+
+
+def test_a_tasks_own_earlier_attempt_does_not_vouch_for_a_server():
+    assert given(MISSED, *attempts(1), dispatched()).offered_at == at(5)
+    erred = e.DispatchRefused("L0", 1, "error", ""), e.RetryScheduled(at(0))
+    assert given(MISSED, dispatched("L0"), *erred, dispatched()).offered_at == at(2)
+
+
+def test_a_task_that_waits_for_a_retry_takes_an_answer_from_the_cache():
+    assert names(rules.look_up(given(MISSED, *attempts(1)), NOW, answer())) == ["CacheHit"]
+
+
 def test_an_error_for_lack_of_a_proxy_is_no_attempt_and_waits_for_the_proxy():
     task = given(MISSED, dispatched(), e.ProxyDenied("L1", at(160)))
     task, _ = rules.decide(task, [lambda t, now: rules.receive(t, now, failure(), 5)], NOW)

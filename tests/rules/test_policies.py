@@ -1,19 +1,24 @@
 """Addresses, webhook retries, proxy rests, proxy lists, spreadsheets and settings."""
 
+import json
 from ipaddress import ip_address, ip_network
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import TypeAdapter
 
 from serpherd.addresses import is_allowed, literal_address
 from serpherd.outbound import Reply
 from serpherd.rules.events import WebhookDelivered
 from serpherd.settings import Settings, SettingsError, load
+from serpherd.text import host_and_path
 from serpherd.web.problems import ProblemError
 from serpherd_callbacks import payloads
 from serpherd_callbacks.resting import Standing, after_result
 from serpherd_callbacks.schedule import judge
+from serpherd_dispatcher.sender import reason_in
+from serpherd_ingest.fields import Site
 from serpherd_ingest.proxies.lists import read_list
 from serpherd_ingest.spreadsheet import guard, unguard
 from serpherd_ingest.uploads import decode_text
@@ -91,6 +96,42 @@ def test_a_password_that_a_worker_echoes_is_removed():
     posted = payloads.read({**body, "result_status": -1, "search_data": {"via": url, "proxy": url}})
     assert "s3cret" not in repr(posted)
     assert "proxy.example" in posted.reason
+
+
+@pytest.mark.parametrize(
+    ("proxy", "data"),
+    [
+        ({"password": "s3cret@/"}, {"organic": [{"via": "http://u:s3cret%40%2F@h"}]}),
+        (None, {"url": "http://u:s3cret@h"}),
+        (None, {"debug": [{"proxy": {"password": "s3cret"}}]}),
+    ],
+)
+def test_a_password_is_removed_however_it_is_echoed(proxy, data):
+    posted = payloads.read({"result_status": 1, "proxy": proxy, "search_data": data})
+    assert "s3cret" not in posted.search_data
+
+
+def test_scraped_text_that_looks_like_a_login_is_kept():
+    data = {"organic": [{"snippet": "Connect to postgres://user:password@host."}]}
+    assert json.loads(payloads.read({"result_status": 1, "search_data": data}).search_data) == data
+
+
+def test_a_workers_message_never_shows_a_token_or_a_clients_webhook():
+    url = "http://master/results/search/1?hook_url=https%3A%2F%2Fprivate&token=private"
+    said = [{"detail": f"cannot post to {url}"}, {"detail": [{"input": {"other": "private"}}]}]
+    reasons = [reason_in(json.dumps(each).encode()) for each in said]
+    reasons.append(payloads.read({"result_status": -1, "error": f'Get "{url}": EOF'}).reason)
+    assert "private" not in repr(reasons)
+    assert (reasons[0][:14], reasons[2][-3:]) == ("cannot post to", "EOF")
+
+
+@settings(derandomize=True, max_examples=300)
+@given(st.lists(st.sampled_from([*"/a%é", "%20", "%23", "%3F", "%25", "%5C", "%0A", "http://"])))
+def test_a_stored_site_reads_back_the_same(parts):
+    pasted = "https://www.www.shop.example/" + "".join(parts)
+    stored = TypeAdapter(Site).validate_python(pasted)
+    assert TypeAdapter(Site).validate_python(stored) == stored
+    assert host_and_path(stored) == host_and_path(pasted)
 
 
 @pytest.mark.parametrize(

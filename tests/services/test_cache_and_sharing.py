@@ -1,7 +1,11 @@
 import asyncio
 
+from bson import ObjectId
+
+from serpherd import clock
 from tests.kit.api import drained
-from tests.kit.worker import Gate
+from tests.kit.waiting import until
+from tests.kit.worker import Gate, success
 
 
 async def test_a_repeat_sent_as_the_webhook_arrives_is_a_hit(user, new_worker, receiver):
@@ -102,3 +106,24 @@ async def test_followers_share_a_failure_rather_than_repeat_it(user, new_worker)
 
     assert (await user.task(follower, "failed"))["error"]["code"] == "attempts_exhausted"
     assert len(worker.offered) == 10
+
+
+async def test_a_leader_whose_cancellation_was_cut_short_is_not_joined_again_and_again(
+    user, new_worker, stores
+):
+    async def silent_at_first(task):
+        return success(task) if len(worker.tasks) > 1 else None
+
+    worker = await new_worker(silent_at_first)
+    (leader,) = await user.search("x")
+    (sent,) = await worker.got(1)
+    pool, this = stores.mongo.pools["keyword"], {"_id": ObjectId(leader["task_id"])}
+    stale = await until(lambda: pool.find_one(this | {"stage": "running"}))
+    await user.post(f"/tasks/{leader['task_id']}/cancel")
+    await worker.post(sent["webhook_url"], {"result_status": -1})
+    await drained(stores)
+    await pool.insert_one(stale | {"due": clock.after(clock.now(), 3600)})
+
+    (follower,) = await user.search("x", wait=30)
+    assert follower["state"] == "completed"
+    assert (await user.events(follower)).count("ScrapeJoined") == 1

@@ -9,7 +9,8 @@ import aio_pika
 import pytest
 from aiohttp import web
 
-from serpherd.stores.bus import SUBSCRIPTIONS, queue_of
+from serpherd.outages import OutageError
+from serpherd.stores.routing import SUBSCRIPTIONS, queue_of
 from tests.kit.api import drained
 from tests.kit.waiting import until
 from tests.kit.worker import Gate, success
@@ -58,6 +59,8 @@ async def test_without_rabbitmq_both_doors_keep_accepting(
     await user.search("before", webhook_url=receiver.url)
     await worker.got(1)
     async with stack.outage("rabbitmq"):
+        with pytest.raises(OutageError):  # as the sweep asks; the driver would wait for ever
+            await stores.bus.backlog("cache_gate")
         await user.search("during", webhook_url=receiver.url)
         gate.open()
         assert (await receiver.got(1))[0].data["keyword"] == "before"

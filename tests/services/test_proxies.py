@@ -91,3 +91,15 @@ async def test_tasks_wait_for_a_rested_proxy_without_burning_attempts(user, admi
 
     assert sorted(task["searched"] for task in await user.items("/tasks")) == [1] * 4 + [2]
     assert sum(port == 503 for _, port in used) <= 5
+
+
+async def test_workers_that_ask_together_share_the_proxies_evenly(user, admin, new_worker):
+    await add(admin, 1, 2, 3)
+    worker = await new_worker(lambda task: asyncio.sleep(0))
+    await user.search(*(f"k{n}" for n in range(30)))
+    tasks = (await worker.got(30))[:30]
+    first, again = [await asyncio.gather(*map(worker.proxy, tasks)) for _ in range(2)]
+
+    ports = [proxy["port"] for _, _, proxy in first]
+    assert min(map(ports.count, (1, 2, 3))) >= 6  # two replicas may choose alike
+    assert [proxy["port"] for _, _, proxy in again] == ports

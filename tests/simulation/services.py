@@ -61,10 +61,9 @@ class CacheGate:
 
     async def check_join(self, follower, leader_id):
         """The leader may have ended, with a pool document that still invites followers."""
-        leader = await load(self.world, leader_id)
-        if leader.is_finished and self.world.has(Safeguard.LEADER_MENDING):
-            await commit(self.world, leader_id, lifecycle.unchanged, known=leader)
-        await self.share(leader, [follower])
+        if self.world.has(Safeguard.LEADER_MENDING):
+            await commit(self.world, leader_id, lifecycle.unchanged)
+        await self.share(await load(self.world, leader_id), [follower])
 
     async def share(self, leader, followers):
         for follower in followers:

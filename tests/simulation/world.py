@@ -8,7 +8,7 @@ from serpherd.rules.events import Announcement
 from serpherd.rules.fleet import Counters, Server
 from serpherd.rules.lanes import Lane
 from serpherd.rules.stages import Stage
-from serpherd.stores.bus import SUBSCRIPTIONS
+from serpherd.stores.routing import SUBSCRIPTIONS
 from serpherd_dispatcher.placement import Held
 
 LEASE_SECONDS, GRACE_SECONDS, REVIEW_SECONDS = 5, 1, 2

@@ -210,3 +210,9 @@ async def test_an_import_is_all_or_nothing_and_can_be_previewed(user):
 )
 async def test_a_file_that_cannot_be_imported_is_a_422(user, content):
     assert (await user.http.post("/keywords/import", content=content)).status_code == 422
+
+
+async def test_a_schedule_that_never_falls_due_in_its_time_zone_is_refused(user):
+    fields = {"keyword": "x", "schedule": "*/30 2 * 3 0#2", "timezone": "America/New_York"}
+    reply = await user.http.post("/keywords", json=fields)
+    assert (reply.status_code, reply.json()["errors"][0]["field"]) == (422, "schedule")

@@ -5,6 +5,7 @@ import io
 import openpyxl
 import pytest
 
+from serpherd.web.problems import ProblemError
 from serpherd_ingest.tracking.grids import FileError
 from serpherd_ingest.tracking.kinds import KEYWORDS
 from serpherd_ingest.tracking.tables import read_table
@@ -43,6 +44,8 @@ FILES = {
     "utf-16": CLEAN.encode("utf-16"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "title": f"My keywords\n\n{CLEAN}",
+    "a title that is a heading too": f"Keywords\n\n{CLEAN}",
+    "windows-1252": CLEAN.encode("cp1252"),
     "empty rows": CLEAN.replace("\n", "\n\n,\n"),
     "shouted": CLEAN.replace("keyword", "KEYWORD "),
     "one column": 'Title\nKeyword\n"shoes, ""red"""\nbánh mì\n2024',
@@ -62,9 +65,19 @@ def test_the_same_keywords_however_they_were_saved(name):
     assert keywords(FILES[name]) == WORDS
 
 
+def test_an_older_encoding_is_read_right_or_refused():
+    for word in ("café crème", "niño", "straße"):
+        assert keywords(word.encode("cp1252")) == [word]
+    russian = ["купить зелёный чай в интернет магазине", "как заварить чай", "лучший кофе в зернах"]
+    assert keywords("\n".join(russian).encode("cp1251")) == russian
+    with pytest.raises(ProblemError, match="save it as UTF-8"):
+        keywords("żółw".encode("cp1250"))
+
+
 def test_a_bare_list_is_taken_as_written():
     lines = ['"exact phrase"', "paris, france", "rome, italy", "oslo, norway", "a", "keyword"]
     assert keywords("\n".join(lines)) == lines
+    assert keywords("sql\nindex\nquery\njoin") == ["sql", "index", "query", "join"]
     assert keywords("seo\nkeyword\nrank", header_row=0) == ["seo", "keyword", "rank"]
 
 

@@ -141,7 +141,7 @@ def test_one_run_on_the_day_that_the_clocks_change(schedule, day):
     "text", ["", "often", "* * * * * *", "61 * * * *", "0 0 30 2 *", "² * * * *"]
 )
 def test_a_bad_schedule_is_refused(text):
-    with pytest.raises(ValueError, match=r"schedule|never"):
+    with pytest.raises(ValueError, match="schedule"):
         read_schedule(text)
 
 

@@ -103,3 +103,18 @@ async def test_checks_recorded_late_or_twice_alert_once(stores, user, receiver):
     [notice] = await find(stores.mongo.notices, {"owner": user.id})
     assert json.loads(notice["body"])["data"]["current"]["task_id"] == third.id
     await receiver.got(1)
+
+
+async def test_a_task_that_cannot_be_settled_holds_up_no_other(stores, user, new_worker):
+    await new_worker()
+    fields = {"keywords": ["broken", "sound"], "domain": "a.example", "status": 0}
+    broken, sound = (await user.post("/keywords", fields))["items"]
+    this = {"_id": ObjectId(broken["id"])}
+    await stores.mongo.keywords.update_one(this, {"$set": {"domain": "no host"}})
+    (stuck,) = (await user.post(f"/keywords/{broken['id']}/run", wait=30))["tasks"]
+    (other,) = (await user.post(f"/keywords/{sound['id']}/run", wait=30))["tasks"]
+
+    await user.saw(other, "TaskSettled")
+    assert "TaskSettled" not in await user.events(stuck)
+    await stores.mongo.keywords.delete_one(this)
+    await stores.log.apply(lifecycle.settle, [stuck["task_id"]])

@@ -115,8 +115,9 @@ async def test_a_site_that_is_down_is_an_error():
     assert result["error"].index("https://") < result["error"].index("http://")
 
 
-async def test_a_page_that_failed_leaves_absence_unproven():
-    async with site({"/": to("/a"), "/a": {"status": 503}}) as served:
+@pytest.mark.parametrize("status", [403, 503])
+async def test_a_page_that_failed_leaves_absence_unproven(status):
+    async with site({"/": to("/a"), "/a": {"status": status}}) as served:
         data = (await crawl(served.url, "tea"))["search_data"]
     assert (data["pages_read"], data["pages_failed"], data["truncated"]) == (1, 1, True)
 

@@ -1,6 +1,7 @@
 """Tasks through real proxies that ask for a password: tinyproxy and microsocks."""
 
 import json
+import sys
 from contextlib import asynccontextmanager
 
 import pytest
@@ -26,31 +27,44 @@ PROXY = "127.0.0.3"
 
 
 @asynccontextmanager
-async def proxied(scheme, folder, password=PASSWORD):
+async def real_proxy(scheme, folder):
+    """Gives the fields that describe it, but for its password."""
     port = free_port()
     config = folder / "tinyproxy.conf"
     config.write_text(f"Port {port}\nListen {PROXY}\nBind {PROXY}\nBasicAuth crawler {PASSWORD}\n")
-    command = {
-        "http": ["tinyproxy", "-d", "-c", config],
-        "socks5": [
-            "microsocks",
-            "-i",
-            PROXY,
-            "-b",
-            PROXY,
-            "-p",
-            port,
-            "-u",
-            "crawler",
-            "-P",
-            PASSWORD,
-        ],
-    }[scheme]
-    proxy = {"scheme": scheme, "host": PROXY, "port": port, "username": "crawler"}
-    with running(*command) as process:
+    socks = f"microsocks -i {PROXY} -b {PROXY} -p {port} -u crawler -P {PASSWORD}".split()
+    with running(*(["tinyproxy", "-d", "-c", config] if scheme == "http" else socks)) as process:
         await until_listening(process, port, PROXY)
-        async with proxy_list(**proxy, password=password) as proxies:
-            yield proxies.url
+        yield {"scheme": scheme, "host": PROXY, "port": port, "username": "crawler"}
+
+
+@asynccontextmanager
+async def proxied(scheme, folder, password=PASSWORD):
+    async with (
+        real_proxy(scheme, folder) as proxy,
+        proxy_list(**proxy, password=password) as listed,
+    ):
+        yield listed.url
+
+
+async def test_a_task_goes_from_the_api_through_the_proxy_to_its_webhook(
+    scheme, admin, receiver, tmp_path
+):
+    port = free_port()
+    fields = {"name": "real", "ip": f"127.0.0.1:{port}", "is_active": True, "limit_process": 1}
+    server = await admin.post("/servers", fields)
+    command = sys.executable, "-m", "serpherd_cli", "worker", "--no-direct", "--port", port
+    env = {"SERPHERD_WORKER_SECRET": server["secret"], "SERPHERD_ALLOW_NETWORKS": "127.0.0.1/32"}
+    async with site({"/": TEA}) as served, real_proxy(scheme, tmp_path) as proxy:
+        added = await admin.post("/proxies", {**proxy, "password": PASSWORD})
+        with running(*command, env=env) as worker:
+            await until_listening(worker, port)
+            await admin.anchors(served.url, "tea", webhook_url=receiver.url)
+
+    (call,) = await receiver.got(1)
+    assert call.data["search_data"]["anchor_text"][0]["link"] == "https://shop.example/"
+    assert {request.remote for request in served.requests} == {PROXY}
+    assert (await admin.get(f"/proxies/{added['id']}"))["success_rate"] == 1
 
 
 @pytest.mark.parametrize("secure", [False, True], ids=["plain", "tls"])

@@ -62,7 +62,7 @@ def add(
     tags: w.Tags = None,
     webhook: w.Webhook = None,
 ) -> None:
-    """Track a check, to hear when a link is lost or found."""
+    """Track an anchor, to hear when a link is lost or found."""
     fields = w.given(
         target=target, schedule=schedule, timezone=timezone, tags=tags, webhook_url=webhook
     )
@@ -120,6 +120,6 @@ def history(session: "Session", anchor_id: str, limit: w.Limit = 20) -> None:
 
 @w.subcommand(app, "remove")
 def remove(session: "Session", anchor_id: str, yes: w.Yes = False) -> None:
-    """Stop tracking a check, and delete its history."""
-    session.confirm(f"Delete the check {anchor_id} and its history?", yes)
+    """Stop tracking an anchor, and delete its history."""
+    session.confirm(f"Delete the anchor {anchor_id} and its history?", yes)
     session.client.delete_anchor(anchor_id)

@@ -1,9 +1,16 @@
-"""Which API a command talks to, and with which key."""
+"""Which API a command talks to, and how the command ends if that goes wrong."""
 
-from collections.abc import Mapping
+import io
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
-from serpherd_cli.stack import default_data_dir, read_stack
+from serpherd import AccessError, ApiError, Client, SerpherdError, WaitTimeoutError
+from serpherd_cli.commands.session import Session, fail
+from serpherd_cli.commands.wiring import Exit
+from serpherd_cli.stack import StackError, default_data_dir, read_stack
 
 
 def locate(url: str | None, data_dir: Path | None, env: Mapping[str, str]) -> tuple[str, str]:
@@ -22,3 +29,40 @@ def locate(url: str | None, data_dir: Path | None, env: Mapping[str, str]) -> tu
         return named, key
     stack = read_stack((data_dir or default_data_dir()).expanduser())
     return stack.api_url, key if key and not named else stack.api_key
+
+
+def exit_code(error: SerpherdError) -> Exit:
+    if isinstance(error, WaitTimeoutError):
+        return Exit.TIMED_OUT
+    if isinstance(error, AccessError):
+        return Exit.DENIED
+    is_ours = isinstance(error, ApiError) and 400 <= error.status < 500 and error.status != 429
+    return Exit.USAGE if is_ours else Exit.UNREACHABLE
+
+
+@contextmanager
+def open_session(url: str | None, data_dir: Path | None, as_json: bool) -> Iterator[Session]:
+    """Ends the command with a message and an exit code, whatever goes wrong with the API."""
+    try:
+        client = Client(*locate(url, data_dir, os.environ), retries=3)
+    except StackError as error:
+        fail(f"{error} For another machine, set SERPHERD_URL.", Exit.UNREACHABLE)
+    except ValueError as error:
+        fail(str(error), Exit.USAGE)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that is not UTF-8
+    try:
+        with client:
+            yield Session(client, as_json)
+    except SerpherdError as error:
+        message = error.problem.detail if isinstance(error, ApiError) else str(error)
+        if error.accepted:
+            batches = ", ".join(part.batch_id for part in error.accepted)
+            message += f" The keywords before this part of the list were accepted, as {batches}."
+        fail(message, exit_code(error))
+    except UnicodeEncodeError:
+        fail("An argument is not valid UTF-8.", Exit.USAGE)
+    except BrokenPipeError:
+        raise  # Typer ends quietly
+    except OSError as error:
+        fail(f"{error.filename or 'Cannot write'}: {error.strerror}.", Exit.FAILED)

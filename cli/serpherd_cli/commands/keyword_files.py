@@ -32,6 +32,8 @@ def read_keywords(content: bytes, name: str, note: Callable[[str], None]) -> lis
     key = KEYWORDS.columns.key
     if blank := [record.row for record in table.records if key not in record.cells]:
         fail(f"{name}: row {blank[0]} has no keyword. Fill it in, or delete the row.", Exit.USAGE)
+    if table.header_row and table.header_row > 1:
+        note(f"{name}: row {table.header_row} is taken as the header, and all above it as a title.")
     if unused := {field for record in table.records for field in record.cells} - {key}:
         note(f"{name}: a search reads only the keywords, not {', '.join(sorted(unused))}.")
     return [record.cells[key] for record in table.records]

@@ -2,11 +2,9 @@
 
 import io
 import json
-import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from shutil import copyfileobj
 from typing import IO, NoReturn, TypeVar
@@ -16,12 +14,10 @@ from pydantic_core import to_jsonable_python
 from rich.console import Console, RenderableType
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from serpherd import AccessError, ApiError, Client, SerpherdError, Submitted, WaitTimeoutError
+from serpherd import Client, Submitted, WaitTimeoutError
 from serpherd.models import Task
 from serpherd_cli.commands import tables
-from serpherd_cli.commands.connection import locate
 from serpherd_cli.commands.wiring import Exit
-from serpherd_cli.stack import StackError
 
 T = TypeVar("T")
 
@@ -140,40 +136,3 @@ class Session:
 def fail(message: str, code: Exit) -> NoReturn:
     typer.echo(tables.harmless(message), err=True)
     raise typer.Exit(code)
-
-
-def exit_code(error: SerpherdError) -> Exit:
-    if isinstance(error, WaitTimeoutError):
-        return Exit.TIMED_OUT
-    if isinstance(error, AccessError):
-        return Exit.DENIED
-    is_ours = isinstance(error, ApiError) and 400 <= error.status < 500 and error.status != 429
-    return Exit.USAGE if is_ours else Exit.UNREACHABLE
-
-
-@contextmanager
-def open_session(url: str | None, data_dir: Path | None, as_json: bool) -> Iterator[Session]:
-    """Ends the command with a message and an exit code, whatever goes wrong with the API."""
-    try:
-        client = Client(*locate(url, data_dir, os.environ), retries=3)
-    except StackError as error:
-        fail(f"{error} For another machine, set SERPHERD_URL.", Exit.UNREACHABLE)
-    except ValueError as error:
-        fail(str(error), Exit.USAGE)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that is not UTF-8
-    try:
-        with client:
-            yield Session(client, as_json)
-    except SerpherdError as error:
-        message = error.problem.detail if isinstance(error, ApiError) else str(error)
-        if error.accepted:
-            batches = ", ".join(part.batch_id for part in error.accepted)
-            message += f" The keywords before this part of the list were accepted, as {batches}."
-        fail(message, exit_code(error))
-    except UnicodeEncodeError:
-        fail("An argument is not valid UTF-8.", Exit.USAGE)
-    except BrokenPipeError:
-        raise  # Typer ends quietly
-    except OSError as error:
-        fail(f"{error.filename or 'Cannot write'}: {error.strerror}.", Exit.FAILED)

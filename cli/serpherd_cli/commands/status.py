@@ -16,7 +16,7 @@ def status(session: "Session") -> None:
 
     client = session.client
     me, overview = client.me(), client.overview()
-    is_admin = me.role == 0
+    is_admin = me.is_admin
     fleet = list(client.servers()) if is_admin else None
     summary = pairs(
         ("API", client.url),

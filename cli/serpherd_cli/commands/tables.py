@@ -11,7 +11,7 @@ from serpherd.models import Task, TaskEvent
 
 COLOURS = {
     **dict.fromkeys(("completed", "up", "ranked", "active", "found"), "green"),
-    **dict.fromkeys(("failed", "down", "no_secret", "lost"), "red"),
+    **dict.fromkeys(("failed", "down", "no_secret", "missing"), "red"),
     **dict.fromkeys(("queued", "paused", "unranked"), "yellow"),
     "running": "cyan",
 }

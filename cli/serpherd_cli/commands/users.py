@@ -21,7 +21,7 @@ Backlog = Annotated[int | None, typer.Option(help="The user's limit on waiting t
 
 def _row(user: "User") -> tuple[object, ...]:
     limits = user.requests_per_minute, user.max_waiting_tasks
-    return user.id, user.email, user.name, "user" if user.role else "admin", *limits
+    return user.id, user.email, user.name, "admin" if user.is_admin else "user", *limits
 
 
 def _one(session: "Session", user: "User") -> None:

@@ -56,7 +56,7 @@ def client_command(body: Callable[..., None]) -> Callable[..., None]:
     """Make a command of a function whose first parameter is a `Session`."""
 
     def command(as_json: bool, url: str | None, data_dir: Path | None, **given: Any) -> None:
-        from serpherd_cli.commands.session import open_session
+        from serpherd_cli.commands.connection import open_session
 
         with open_session(url, data_dir, as_json) as session:
             body(session, **given)

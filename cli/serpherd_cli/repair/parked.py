@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from serpherd.outages import OutageError
 from serpherd.stores.backbone import Backbone
-from serpherd.stores.bus import SUBSCRIPTIONS
 from serpherd.stores.mongo import Document, among, find
+from serpherd.stores.routing import SUBSCRIPTIONS
 
 
 async def listed(stores: Backbone, ids: Sequence[str] = ()) -> list[Document]:

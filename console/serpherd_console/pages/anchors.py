@@ -56,5 +56,5 @@ async def edit_form(anchor_id: HexId, visit: User) -> Response:
 async def change_anchor(anchor_id: HexId, visit: User) -> Response:
     with visit.form:
         await visit.api.call("PATCH", "anchors", anchor_id, body=_fields(visit.form))
-        return visit.go(f"anchors/{anchor_id}", "The check is saved.")
+        return visit.go(f"anchors/{anchor_id}", "The anchor is saved.")
     return await edit_form(anchor_id, visit)

@@ -39,15 +39,21 @@ async def import_form(visit: User) -> Response:
 async def import_keywords(visit: User) -> Response:
     form, told = visit.form, []
     with form:
+        query = _fields(form) | form.filled("sheet", "header_row")
+        parts: dict[str, Any] = {"file": form.file, "query": query}
         # Typed lines are not sent as a file, in which a comma would start a new column.
         if form.lines("keywords") or not form.file:
+            if form.file:  # so that a bad file stops the typed keywords too
+                trial = parts | {"query": query | {"dry_run": True}}
+                await visit.api.post(KeywordImport, "keywords", "import", **trial)
             body = {"keywords": form.lines("keywords"), **_fields(form)}
             await visit.api.call("POST", "keywords", body=body)
             told.append("The typed keywords are tracked.")
         if form.file:
-            parts = {"file": form.file, "query": _fields(form)}
             done = await visit.api.post(KeywordImport, "keywords", "import", **parts)
             told.append(f"From the file: {done.created:,} new, {done.existing:,} tracked already.")
+            if done.header_row and done.header_row > 1:
+                told.append(f"Its header is in row {done.header_row}.")
             if done.ignored_columns:
                 told.append(f"Columns left out: {', '.join(done.ignored_columns):.200}.")
         return visit.go("keywords", " ".join(told))

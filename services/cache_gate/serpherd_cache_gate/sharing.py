@@ -14,6 +14,8 @@ AT_ONCE = 250
 async def share(log: EventLog, heard: Sequence[Announcement]) -> None:
     # A task may join a leader that has only just ended, so a join is checked too.
     pairs = [(a.task_id, a.event.leader) for a in heard if isinstance(a.event, ScrapeJoined)]
+    # Its pool document may still invite followers, if whoever ended it died half-way.
+    await log.apply(lifecycle.unchanged, {leader for _, leader in pairs})
     ended: dict[str, list[str]] = {}
     for each in heard:
         if each.ends_scrape:

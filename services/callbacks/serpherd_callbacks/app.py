@@ -9,6 +9,7 @@ from serpherd.stores.backbone import Backbone
 from serpherd.stores.inbox import Inbox
 from serpherd.web.service import service_app
 from serpherd_callbacks.courier import Courier
+from serpherd_callbacks.handout import Handout
 from serpherd_callbacks.proxies import Proxies
 from serpherd_callbacks.results import Results
 from serpherd_callbacks.routes import router
@@ -39,5 +40,5 @@ def create_app(settings: Settings) -> FastAPI:
         measure=measure,
         description="The routes that workers call.",
     )
-    app.include_router(router(stores, Results(stores, proxies, courier), proxies))
+    app.include_router(router(stores, Results(stores, proxies, courier), Handout(stores, proxies)))
     return app

@@ -1,17 +1,15 @@
 """What a worker posts, checked and stripped of its proxy."""
 
-import re
 from typing import Any, Literal, NamedTuple
+from urllib.parse import quote
 
 import msgspec
 from msgspec import Struct
 
 from serpherd.rules.answers import Status
-from serpherd.text import printable
+from serpherd.text import URL_LOGIN, redacted
 
 Listing = list[dict[str, Any]] | None
-# `scheme://user:password@`, as a worker may echo its proxy in a URL or an error.
-CREDENTIALS = re.compile(r'://[^\s/@":]*:[^\s/"]*@')
 
 
 class SearchData(Struct):
@@ -44,17 +42,27 @@ def read(value: Any) -> Posted:
     password = proxy.get("password") if isinstance(proxy := value.get("proxy"), dict) else None
     reason = None
     if isinstance(body.error, str):
-        reason = CREDENTIALS.sub("://", body.error[:2000])
-        reason = printable(reason.replace(str(password), "***") if password else reason, 200)
+        reason = redacted(body.error.replace(str(password), "***") if password else body.error, 200)
     if (found := body.search_data) is None:
         return Posted(body.result_status, None, False, reason)
-    value["search_data"].pop("proxy", None)
-    data = msgspec.json.encode(value["search_data"]).decode()
-    if password:
-        data = data.replace(f":{msgspec.json.encode(str(password)).decode()[1:-1]}@", "@")
+    # The listings are scraped text, in which only this very password is touched.
+    fields, listings = value["search_data"], SearchData.__struct_fields__
+    extras = _scrubbed({name: each for name, each in fields.items() if name not in listings})
+    data = msgspec.json.encode(extras | {n: fields[n] for n in listings if n in fields}).decode()
+    for form in (str(password), quote(str(password), safe="")) if password else ():
+        data = data.replace(f":{msgspec.json.encode(form).decode()[1:-1]}@", "@")
     return Posted(
         body.result_status, data, bool(found.organic or found.videos or found.images), reason
     )
+
+
+def _scrubbed(value: Any) -> Any:
+    """Without any `proxy` field, and without the login of any URL."""
+    if isinstance(value, dict):
+        return {name: _scrubbed(each) for name, each in value.items() if name != "proxy"}
+    if isinstance(value, list):
+        return [_scrubbed(each) for each in value]
+    return URL_LOGIN.sub("://", value) if isinstance(value, str) else value
 
 
 def for_keyword(posted: Posted) -> Posted:

@@ -1,13 +1,13 @@
 """The proxy pool: the least recently used proxy goes next, unless it is resting for that site."""
 
-import asyncio
 import time
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from pydantic import BaseModel
-from sqlalchemy import exists, func, select, tuple_
+from sqlalchemy import case, exists, func, select, tuple_
 from sqlalchemy.dialects.mysql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -32,9 +32,20 @@ class Outcome(NamedTuple):
     status: int
 
 
-class AllRestingError(Exception):
-    def __init__(self, until: datetime) -> None:
-        self.until = until
+class Wish(NamedTuple):
+    site: str
+    held: int | None  # the proxy that this lease has been given already
+    avoid: int | None  # that of the task's last attempt
+
+
+class Chosen(NamedTuple):
+    id: int
+    proxy: Proxy
+
+
+Choice = Chosen | datetime | None  # a proxy; when the first will have rested; or there are none
+
+ANY_ACTIVE = select(proxies.c.id).where(proxies.c.is_active).limit(1)
 
 
 class Proxies:
@@ -42,31 +53,50 @@ class Proxies:
         self._mysql = stores.mysql
         self._vault = stores.vault
         self._first_rest = stores.settings.proxy_rest_seconds
-        self._choosing = asyncio.Lock()
 
-    async def choose(self, site: str, avoid: int | None) -> int | None:
-        """The next proxy's id, and another than `avoid` if there is one. None without proxies."""
-        now = clock.now()
+    async def choose(self, wishes: Sequence[Wish]) -> list[Choice]:
+        """Replicas that choose at the same instant may choose alike, which does no harm."""
+        held = {wish.held for wish in wishes if wish.held}
+        if not held and not (wishes and await self._mysql.read(ANY_ACTIVE)):
+            return [None] * len(wishes)
+        these = proxies.select().where(proxies.c.id.in_(held))
+        rows = {row.id: row for row in await self._mysql.read(these)} if held else {}
+        wanted = Counter(wish.site for wish in wishes if wish.held not in rows)
+        # Enough that each wish can pass over those that the others have just taken.
+        rested = {site: await self._rested(site, wanted.total() + 1) for site in wanted}
+
+        choices: list[Choice] = []
+        turns: dict[int, int] = {}
+        for site, held_id, avoid in wishes:
+            if held_id in rows:
+                choices.append(self._opened(rows[held_id]))
+            elif rested[site]:
+                row = min(rested[site], key=lambda r: (r.id == avoid, turns.get(r.id, 0)))
+                turns[row.id] = time.time_ns() // 1000 + len(choices)
+                choices.append(self._opened(row))
+            else:
+                choices.append(await self._first_back(site))
+        if turns:
+            taken = proxies.update().where(proxies.c.id.in_(turns))
+            await self._mysql.write(taken.values(turn=case(turns, value=proxies.c.id)))
+        return choices
+
+    async def _rested(self, site: str, limit: int) -> Sequence[Row]:
         rests = proxy_sites.c.proxy_id == proxies.c.id, proxy_sites.c.site == site
-        resting = exists().where(*rests, proxy_sites.c.rest_until > now)
-        rested = select(proxies.c.id, proxies.c.turn).where(proxies.c.is_active, ~resting)
-        async with self._choosing:
-            while rows := await self._mysql.read(rested.order_by(proxies.c.turn).limit(2)):
-                proxy_id, turn = rows[-1] if rows[0].id == avoid else rows[0]
-                untaken = proxies.update().where(proxies.c.id == proxy_id, proxies.c.turn == turn)
-                if await self._mysql.write(untaken.values(turn=time.time_ns() // 1000)):
-                    return int(proxy_id)
-        first_back = select(func.min(proxy_sites.c.rest_until)).where(*rests, proxies.c.is_active)
-        if until := (await self._mysql.read(first_back))[0][0]:
-            raise AllRestingError(until)
-        return None
+        resting = exists().where(*rests, proxy_sites.c.rest_until > clock.now())
+        rested = proxies.select().where(proxies.c.is_active, ~resting)
+        return await self._mysql.read(rested.order_by(proxies.c.turn).limit(limit))
 
-    async def get(self, proxy_id: int) -> Proxy | None:
-        for row in await self._mysql.read(proxies.select().where(proxies.c.id == proxy_id)):
-            password = row.password and self._vault.open(row.password)
-            login = {"username": row.username or None, "password": password}
-            return Proxy(scheme=row.scheme, host=row.host, port=row.port, **login)
-        return None
+    async def _first_back(self, site: str) -> datetime | None:
+        rests = proxy_sites.c.proxy_id == proxies.c.id, proxy_sites.c.site == site
+        first = select(func.min(proxy_sites.c.rest_until)).where(*rests, proxies.c.is_active)
+        until: datetime | None = (await self._mysql.read(first))[0][0]
+        return until
+
+    def _opened(self, row: Row) -> Chosen:
+        password = row.password and self._vault.open(row.password)
+        login = {"username": row.username or None, "password": password}
+        return Chosen(row.id, Proxy(scheme=row.scheme, host=row.host, port=row.port, **login))
 
     async def record(self, outcomes: Sequence[Outcome]) -> None:
         keys = sorted({(outcome.proxy_id, outcome.site) for outcome in outcomes})

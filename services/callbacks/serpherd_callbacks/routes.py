@@ -1,7 +1,5 @@
 """The routes that workers call. A token that names one lease is their only credential."""
 
-from datetime import datetime
-from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -9,16 +7,13 @@ import msgspec
 from fastapi import APIRouter, Request, Response
 
 from serpherd import clock, worker_urls
-from serpherd.outages import OutageError
-from serpherd.rules import lifecycle
-from serpherd.rules.events import ProxyDenied, ProxyIssued
-from serpherd.rules.queries import site_of
 from serpherd.stores.backbone import Backbone
 from serpherd.vault import Purpose
 from serpherd.web.bodies import MIB, parse_json, read_body
 from serpherd.web.problems import ProblemError, invalid, not_found, retry_later
 from serpherd_callbacks import payloads
-from serpherd_callbacks.proxies import AllRestingError, Proxies, Proxy
+from serpherd_callbacks.handout import Denied, Handout, LeaseEnded
+from serpherd_callbacks.proxies import Proxy
 from serpherd_callbacks.results import Result, Results
 
 RESULT_LIMIT = 2 * MIB
@@ -39,7 +34,7 @@ def _described(*names: str, body: bool = False) -> dict[str, Any]:
     return {"parameters": parameters, "requestBody": {"required": True, "content": content}}
 
 
-def router(stores: Backbone, results: Results, proxies: Proxies) -> APIRouter:
+def router(stores: Backbone, results: Results, handout: Handout) -> APIRouter:
     routes = APIRouter(tags=["workers"])
 
     def authorise(request: Request, purpose: Purpose) -> tuple[str, str]:
@@ -65,13 +60,6 @@ def router(stores: Backbone, results: Results, proxies: Proxies) -> APIRouter:
         extra = _described("token", "hook_url", body=True)
         routes.post(base + "/{task_id}", openapi_extra=extra)(post_result)
 
-    async def note(task_id: str, event: ProxyIssued | ProxyDenied) -> None:
-        await stores.log.apply(partial(lifecycle.note_proxy, event=event), [task_id])
-
-    async def deny(task_id: str, lease_id: str, until: datetime, why: str) -> ProblemError:
-        await note(task_id, ProxyDenied(lease_id, until))
-        return retry_later(503, why, (until - clock.now()).total_seconds())
-
     @routes.get(
         worker_urls.PROXIES + "/{task_id}",
         response_model=Proxy,
@@ -80,23 +68,13 @@ def router(stores: Backbone, results: Results, proxies: Proxies) -> APIRouter:
     )
     async def get_proxy(request: Request) -> Proxy | Response:
         """The proxy for this attempt. Asking again gives the same one."""
-        task_id, lease_id = authorise(request, "proxy")
-        stores.mongo.require()
-        task = (await stores.log.load([task_id])).get(task_id)
-        if not task or not (lease := task.holds(lease_id)) or lease.deadline < clock.now():
-            raise ProblemError(403, "token: its lease has ended.")
-        try:
-            if lease.proxy_id and (proxy := await proxies.get(lease.proxy_id)):
-                return proxy
-            proxy_id = await proxies.choose(site_of(task.request.query), task.last_proxy)
-            if not proxy_id or not (proxy := await proxies.get(proxy_id)):
-                return Response(status_code=204)
-        except AllRestingError as rest:
-            raise await deny(task_id, lease_id, rest.until, "Every proxy is resting.") from None
-        except OutageError as error:
-            raise await deny(task_id, lease_id, clock.after(clock.now(), 5), f"{error}.") from None
-        await note(task_id, ProxyIssued(lease_id, proxy_id))
-        return proxy
+        match await handout.ask(*authorise(request, "proxy")):
+            case LeaseEnded():
+                raise ProblemError(403, "token: its lease has ended.")
+            case Denied(until, why):
+                raise retry_later(503, why, (until - clock.now()).total_seconds())
+            case proxy:
+                return proxy or Response(status_code=204)
 
     return routes
 

@@ -32,9 +32,9 @@ class Health:
             self.rest_until = after(now, min(first * 2 ** min(self.rests, 10), longest))
             self.rests += 1
 
-    def erred(self, task_id: str, first_sent_at: datetime) -> bool:
+    def erred(self, task_id: str, offered_at: datetime) -> bool:
         """Note an error. True if the task is to blame: the server has taken others meanwhile."""
-        if self.accepted_at >= first_sent_at and not self.is_failing:
+        if self.accepted_at >= offered_at and not self.is_failing:
             return True
         if not self.is_failing:
             self.failed_tasks.add(task_id)

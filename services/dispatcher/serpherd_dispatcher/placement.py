@@ -49,6 +49,11 @@ class Placement:
     def is_hopeless(self, lane: Lane) -> bool:
         return bool(lane.refused_by) and not self._choices_for(lane)
 
+    def is_scarce(self, engine: str) -> bool:
+        """Whether the engine can lack room while others have some."""
+        picky = (s.serves is not None and engine not in s.serves for s in self._fleet.servers)
+        return engine in self._fleet.per_minute or any(picky)
+
     def room(self, lane: Lane) -> int:
         free = sum(self._free[server_id] for server_id, _, _ in self._choices_for(lane))
         return min(free, allowance(self._fleet, lane.engine, self._now))

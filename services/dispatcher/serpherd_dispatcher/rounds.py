@@ -64,7 +64,8 @@ class Rounds:
         await self._give_up([lane for lane in self._backlog.lanes if guess.is_hopeless(lane)])
 
         room = {lane: guess.room(lane) for lane in self._backlog.lanes} if guess.slots else {}
-        picks = self._turns.plan(room, min(guess.slots, ROUND_SIZE))
+        scarce = list(filter(guess.is_scarce, {lane.engine for lane in room}))
+        picks = self._turns.plan(room, min(guess.slots, ROUND_SIZE), scarce)
         tasks = await screen(self._stores, await self._backlog.heads(picks))
         stuck = False
         if tasks or ended:

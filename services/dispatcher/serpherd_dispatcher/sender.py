@@ -21,7 +21,7 @@ from serpherd.rules.queries import KeywordQuery, fields_of
 from serpherd.rules.task import Lease, Task
 from serpherd.signing import signed_headers
 from serpherd.stores.backbone import Backbone
-from serpherd.text import printable
+from serpherd.text import redacted
 from serpherd_dispatcher.health import Health
 from serpherd_dispatcher.ledger import Ledger
 
@@ -103,7 +103,7 @@ class Sender(Jobs):
         if reply.status == 422:
             return await refuse("unsupported", reason_in(reply.body))
         reason = f"the worker answered {reply.status}"
-        blamed = health.erred(task.id, cast(datetime, task.began_at))
+        blamed = health.erred(task.id, cast(datetime, task.offered_at))
         if health.is_failing:
             self._take_out(server, reason)
         return await refuse("error", reason, blamed)
@@ -141,4 +141,5 @@ def reason_in(body: bytes) -> str:
         detail = msgspec.json.decode(body)["detail"]
     except (ValueError, TypeError, KeyError, RecursionError):
         detail = body.decode(errors="replace")
-    return printable(str(detail)) or "The worker cannot do this task."
+    # A framework's own 422 has a list there, which echoes the whole request.
+    return (isinstance(detail, str) and redacted(detail)) or "The worker cannot do this task."

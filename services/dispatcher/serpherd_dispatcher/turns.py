@@ -1,10 +1,12 @@
 """Whose task goes next. Users take turns; within a user's tasks, priority decides."""
 
 from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from serpherd.rules.events import Priority
 from serpherd.rules.lanes import Lane
+
+Taker = int | tuple[int, str] | Lane  # an owner, an owner at one engine, or a lane
 
 
 def preference(turn: int) -> tuple[Priority, ...]:
@@ -16,15 +18,23 @@ def preference(turn: int) -> tuple[Priority, ...]:
     return ("high", "normal", "low")
 
 
+def _takers(lane: Lane) -> tuple[Taker, ...]:
+    return lane.owner, (lane.owner, lane.engine), lane
+
+
 class Turns:
     def __init__(self) -> None:
         self._clock = 0
-        self._last_served: dict[int | Lane, int] = {}
+        self._last_served: dict[Taker, int] = {}
         self._turns_taken: dict[int, int] = defaultdict(int)
 
-    def plan(self, room: Mapping[Lane, int], slots: int) -> list[Lane]:
+    def plan(
+        self, room: Mapping[Lane, int], slots: int, scarce: Collection[str] = ()
+    ) -> list[Lane]:
         """The lane that each of the next slots goes to, within the room that each lane has."""
         room = dict(room)
+        for engine in scarce:
+            room |= self._divided({lane: n for lane, n in room.items() if lane.engine == engine})
         lanes_of: dict[int, dict[Priority, deque[Lane]]] = defaultdict(dict)
         for lane in sorted(filter(room.get, room), key=self._waited_longest):
             lanes_of[lane.owner].setdefault(lane.priority, deque()).append(lane)
@@ -43,15 +53,27 @@ class Turns:
                 line.append((owner, turn + 1))
         return picks
 
+    def _divided(self, room: Mapping[Lane, int]) -> dict[Lane, int]:
+        """One engine's room, dealt out among its users, the longest waiting first.
+
+        Otherwise a user who is busy on other engines would always come last for this one.
+        """
+        waited = self._waited_longest
+        users = {(lane.owner, lane.engine) for lane in room if room[lane]}
+        line = sorted(users, key=lambda user: (waited(user), waited(user[0])))
+        place = {owner: number for number, (owner, _) in enumerate(line)}
+        return {lane: len(range(place[lane.owner], n, len(line))) for lane, n in room.items() if n}
+
     def served(self, lane: Lane) -> None:
         """Only a task that really got a slot uses up a turn."""
         self._clock += 1
-        self._last_served[lane] = self._last_served[lane.owner] = self._clock
+        for taker in _takers(lane):
+            self._last_served[taker] = self._clock
         self._turns_taken[lane.owner] += 1
 
     def keep_only(self, lanes: set[Lane]) -> None:
-        wanted = lanes | {lane.owner for lane in lanes}
+        wanted = {taker for lane in lanes for taker in _takers(lane)}
         self._last_served = {key: at for key, at in self._last_served.items() if key in wanted}
 
-    def _waited_longest(self, key: int | Lane) -> int:
+    def _waited_longest(self, key: Taker) -> int:
         return self._last_served.get(key, 0)

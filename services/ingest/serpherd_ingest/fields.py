@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from serpherd.addresses import is_allowed, literal_address
 from serpherd.settings import Settings
-from serpherd.text import ascii_host, host_and_path
+from serpherd.text import SCHEME, ascii_host, site_name
 from serpherd.web.problems import invalid
 
 CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
@@ -89,8 +89,8 @@ def _url(url: str) -> str:
 
 
 def _site(site: str) -> str:
-    split_url(site if "://" in (site := site.strip()) else f"https://{site}")
-    return "".join(host_and_path(site))
+    split_url(site if SCHEME.match(site := site.strip()) else f"https://{site}")
+    return site_name(site)
 
 
 def _language(tag: str) -> str:

@@ -1,6 +1,7 @@
 """Files that clients send, as the body or as a form upload."""
 
 import codecs
+import re
 from typing import Any
 
 from charset_normalizer import from_bytes
@@ -13,6 +14,7 @@ from serpherd.web.problems import invalid
 
 UPLOAD_LIMIT = 20 * MIB
 ROW_LIMIT = 100_000
+WESTERN = re.compile(r"[\t-~\xa0À-ÏÑ-Üß-ïñ-üŒœ¡¿«»£€°®™©‘’“”„–—…]*")
 
 _FILE = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}
@@ -36,7 +38,7 @@ async def read_upload(request: Request) -> bytes:
 
 
 def decode_text(content: bytes) -> str:
-    """UTF-8 or UTF-16, or else whichever older encoding fits best."""
+    """UTF-8, UTF-16, Windows-1252 as Excel saves it, or what the text's language points to."""
     try:
         if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return content.decode("utf-16")
@@ -44,6 +46,11 @@ def decode_text(content: bytes) -> str:
             return content.decode("utf-8-sig")
     except UnicodeError:
         pass
-    if best := from_bytes(content).best():
+    # On a short text the detector takes Windows-1252 for almost anything else.
+    western = from_bytes(content, cp_isolation=["cp1252"]).best()
+    if western and WESTERN.fullmatch(str(western)):
+        return str(western)
+    best = from_bytes(content).best()
+    if best and (best.coherence or b"\0" in content):
         return str(best)
-    raise invalid(("file", "is not text in any known encoding; save it as UTF-8"))
+    raise invalid(("file", "is in an encoding that cannot be told for sure; save it as UTF-8"))

@@ -17,12 +17,10 @@ async def purge(stores: Backbone) -> None:
 
     old = mongo.finished.find({"finished_at": {"$lt": cutoff}}, ["_id"], batch_size=PAGE)
     while page := [str(row["_id"]) for row in await old.to_list(PAGE)]:
-        owing = {
-            task.id
-            for task in (await stores.log.load(page)).values()
-            if task.deliver_at or task.owes_settling or task.lease
-        }
-        spent = among(set(page) - owing)
+        tasks = (await stores.log.load(page)).values()
+        owing = [task for task in tasks if task.deliver_at or task.owes_settling or task.lease]
+        await stores.log.deliveries.write(owing)  # a crash may have cut a redelivery short
+        spent = among(set(page) - {task.id for task in owing})
         # Without its first entry a stream is no task, so a crash here cannot revive one.
         await mongo.events.delete_many({"task": spent, "seq": 1})
         await mongo.events.delete_many({"task": spent})

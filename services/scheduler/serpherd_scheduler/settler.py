@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
+import structlog
+
 from serpherd import clock, ids
+from serpherd.outages import is_outage
 from serpherd.rules import lifecycle
 from serpherd.rules.task import Task
 from serpherd.stores import finished
@@ -10,17 +13,35 @@ from serpherd.stores.backbone import Backbone
 from serpherd.stores.notices import Notice
 from serpherd_scheduler.tracking.recorder import record_checks
 
+log = structlog.get_logger()
+
 PAGE = 500
+RETRY_SECONDS = 60
 
 
 async def settle(stores: Backbone) -> bool:
     """Every step can be repeated, so a crash or a second scheduler does no harm."""
     due = await stores.log.pools.due("settling", clock.now(), PAGE)
-    tasks = await stores.log.load(due)
-    await record_checks(stores, tasks.values())
-    await complete_batches(stores, list(tasks.values()))
-    await stores.log.commit(((task_id, lifecycle.settle) for task_id in due), known=tasks)
+    await _settle(stores, due)
     return len(due) >= PAGE
+
+
+async def _settle(stores: Backbone, task_ids: Sequence[str]) -> None:
+    """A task that cannot be settled steps aside, so that it holds up no other."""
+    try:
+        tasks = await stores.log.load(task_ids)
+        await record_checks(stores, tasks.values())
+        await complete_batches(stores, list(tasks.values()))
+        await stores.log.commit(((each, lifecycle.settle) for each in task_ids), known=tasks)
+    except Exception as error:
+        if is_outage(error):
+            raise
+        if len(task_ids) == 1:
+            log.exception("a task could not be settled", task_id=task_ids[0])
+            await stores.log.pools.postpone(task_ids[0], clock.after(clock.now(), RETRY_SECONDS))
+        else:
+            for task_id in task_ids:
+                await _settle(stores, [task_id])
 
 
 async def complete_batches(stores: Backbone, tasks: Sequence[Task]) -> None:

@@ -1,6 +1,7 @@
 """The safety net: finds tasks whose message was lost, and tasks that have waited too long."""
 
 from contextlib import suppress
+from datetime import datetime
 
 from prometheus_client import Counter
 
@@ -20,20 +21,21 @@ BUSY_MESSAGES = 20  # with more than this in its queue, cache_gate is slow rathe
 
 
 async def sweep(stores: Backbone) -> None:
+    began = clock.now()  # what falls due meanwhile is left for the next sweep, so that this ends
     for stage in IN_LINE:
-        while await _sweep_page(stores, stage):
+        while await _sweep_page(stores, stage, began):
             pass
     with suppress(OutageError):  # announcing is pointless until the broker is back
         for stage in EXPECTING_NEWS:
             await stores.bus.backlog("cache_gate")
-            while await _sweep_page(stores, stage):
+            while await _sweep_page(stores, stage, began):
                 if await stores.bus.backlog("cache_gate") > BUSY_MESSAGES:
                     break
 
 
-async def _sweep_page(stores: Backbone, stage: Stage) -> bool:
+async def _sweep_page(stores: Backbone, stage: Stage, by: datetime) -> bool:
     """Committing also mends each task's pool document, and moves its due time on."""
-    due = await stores.log.pools.due(stage, clock.now(), PAGE)
+    due = await stores.log.pools.due(stage, by, PAGE)
     for task, _ in (await stores.log.apply(lifecycle.time_out, due)).values():
         if task.phase == "new":
             stores.bus.announce(task, task.request, task.created_at)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, Self
 
@@ -17,7 +18,7 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
-class Operations(Tracking, Fleet, Accounts):
+class Operations(Tracking, Fleet, Accounts, ABC):
     def __init__(
         self,
         url: str | None = None,
@@ -43,8 +44,8 @@ class Operations(Tracking, Fleet, Accounts):
             trust_env=base.host not in LOOPBACK,  # a local key must not go to HTTP_PROXY
         )
 
-    def _open(self, **options: Any) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def _open(self, **options: Any) -> None: ...
 
 
 def _base_url(text: str) -> httpx.URL:

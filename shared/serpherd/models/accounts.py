@@ -14,6 +14,10 @@ class User(Record):
     requests_per_minute: int | None
     max_waiting_tasks: int | None
 
+    @property
+    def is_admin(self) -> bool:
+        return self.role == 0
+
 
 class Me(User):
     webhook_secret: str

@@ -18,7 +18,7 @@ from serpherd.rules.task import Task, evolve, lacked_proxy
 Rule = Callable[[Task, datetime], list[Event]]
 
 MAX_ATTEMPTS = 10
-FREE_REFUSALS = 3  # after these, a task that no worker takes backs off too
+FREE_REFUSALS = 10  # after these a task backs off, or its log could grow without end
 
 
 def decide(task: Task, rules: Iterable[Rule], now: datetime) -> tuple[Task, Entry | None]:
@@ -48,8 +48,7 @@ def may_join(task: Task, began_at: datetime) -> bool:
 
 
 def may_reuse(task: Task, answer: Answer) -> bool:
-    # A task that has begun its own scrape may have followers, so it sees that scrape through.
-    if not task.is_queued or task.began_at:
+    if not task.is_queued:
         return False
     max_age = task.request.options.max_age
     too_old = bool(max_age) and answer.scraped_at < after(task.created_at, -(max_age or 0))
@@ -115,12 +114,11 @@ def refuse(task: Task, now: datetime, refused: e.DispatchRefused, delay: float) 
     if refused.blamed and task.rejections + 1 >= MAX_ATTEMPTS:
         message = f"Workers that take other tasks keep rejecting this one: {refused.reason}"
         return [refused, e.TaskFailed("rejected", message)]
-    if refused.refusal == "error":
-        retry_at = after(now, backoff(task, task.refusals + 1, delay))
-        return [refused, e.RetryScheduled(retry_at, refused.server_id)]
-    excess = task.refusals + 1 - FREE_REFUSALS
-    wait = backoff(task, excess, delay) if excess > 0 and refused.refusal == "busy" else 0
-    return [refused, e.RetryScheduled(after(now, wait), task.avoid_server)]
+    if refused.refusal not in ("error", "busy"):
+        return [refused, e.RetryScheduled(now, task.avoid_server)]
+    failures = task.refusals + 1 - (FREE_REFUSALS if refused.refusal == "busy" else 0)
+    wait = backoff(task, failures, delay) if failures > 0 else 0
+    return [refused, e.RetryScheduled(after(now, wait), refused.server_id)]
 
 
 def give_up_unsupported(task: Task, now: datetime) -> list[Event]:

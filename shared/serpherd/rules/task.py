@@ -42,6 +42,7 @@ class Task(Struct, frozen=True):
     # Its own scrape. A lease can outlive the task: the worker still holds the slot.
     lease: Lease | None = None
     began_at: datetime | None = None
+    offered_at: datetime | None = None  # its first dispatch since a worker last took it
     searched: int = 0
     captchas: int = 0
     refusals: int = 0
@@ -109,8 +110,10 @@ def evolve(task: Task, event: e.Event, at: datetime) -> Task:
             return replace(task, phase="ready", leader=None)
         case e.TaskDispatched():
             lease = Lease(event.lease_id, event.server_id, event.deadline)
-            task = replace(task, lease=lease, began_at=task.began_at or at, not_before=None)
-            return replace(task, phase="running", searched=task.searched + 1)
+            task = replace(task, began_at=task.began_at or at, offered_at=task.offered_at or at)
+            return replace(
+                task, phase="running", lease=lease, searched=task.searched + 1, not_before=None
+            )
         case e.ResultReceived():
             return _received(task, event, at)
         case e.CacheHit():
@@ -132,7 +135,7 @@ def evolve(task: Task, event: e.Event, at: datetime) -> Task:
             lease = replace(cast(Lease, task.lease), proxies_rest_until=event.until)
             return replace(task, lease=lease)
         case e.LeaseExpired():
-            return replace(task, lease=None)
+            return replace(task, lease=None, offered_at=None)
         case e.RetryScheduled():
             task = replace(task, not_before=event.not_before, avoid_server=event.avoid_server)
             return replace(task, phase="ready")
@@ -157,7 +160,7 @@ def lacked_proxy(lease: Lease, result: e.ResultReceived) -> bool:
 def _received(task: Task, event: e.ResultReceived, at: datetime) -> Task:
     lease = task.holds(event.lease_id)
     if lease:
-        task = replace(task, lease=None)
+        task = replace(task, lease=None, offered_at=None)
     if task.is_finished:
         return task
     if event.answer:

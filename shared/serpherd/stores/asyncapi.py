@@ -6,7 +6,7 @@ from typing import Any, get_args
 import msgspec
 
 from serpherd.rules.events import Announcement, Event
-from serpherd.stores.bus import EXCHANGE, SUBSCRIPTIONS, queue_of
+from serpherd.stores.routing import EXCHANGE, SUBSCRIPTIONS, queue_of
 
 
 def document() -> dict[str, Any]:

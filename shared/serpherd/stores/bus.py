@@ -1,84 +1,64 @@
-"""Events on RabbitMQ. A message is a JSON list of announcements that share an event name.
+"""The connection to RabbitMQ: it publishes in the background, and reconnects by itself.
 
 The bus only makes things prompt. Whatever it loses, the sweep and the reaper find in the stores.
 """
 
 import asyncio
 from collections import defaultdict, deque
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from typing import Any, Self, cast
 
 import msgspec
 import structlog
 from faststream import AckPolicy
-from faststream.rabbit import (
-    Channel,
-    ExchangeType,
-    QueueType,
-    RabbitBroker,
-    RabbitExchange,
-    RabbitQueue,
-)
-from faststream.rabbit.schemas.queue import QuorumQueueArgs
+from faststream.rabbit import Channel, RabbitBroker
 from msgspec.structs import replace
 
 from serpherd.outages import OutageError
 from serpherd.rules import events as e
 from serpherd.rules.task import Task
+from serpherd.stores.routing import (
+    EXCHANGE,
+    MESSAGE_EVENTS,
+    ROUTED,
+    SUBSCRIPTIONS,
+    messages,
+    queue_of,
+)
 
 log = structlog.get_logger()
 
-EXCHANGE = RabbitExchange("serpherd.events", type=ExchangeType.TOPIC, durable=True)
-SUBSCRIPTIONS: dict[str, tuple[type[e.Event], ...]] = {
-    "cache_gate": (
-        *(e.TaskCreated, e.ScrapeJoined, e.ResultReceived, e.TaskFailed, e.TaskCancelled),
-        *(e.LeaseExpired, e.DispatchRefused),
-    ),
-    "dispatcher": (e.CacheMissed, e.RetryScheduled, e.ResultReceived),
-    "callbacks": (e.CacheHit, e.TaskFailed, e.RedeliveryRequested),
-}
-ROUTED = {event.__name__ for events in SUBSCRIPTIONS.values() for event in events}
-
-MESSAGE_EVENTS = 250
-MESSAGE_BYTES = 1 << 20
 OUTBOX_BYTES = 32 << 20  # what waits in memory while the broker is down; the oldest goes first
 DUDS = 3  # connections in a row on which the queues timed out, before they are made anew
 PREFETCH = 16
 TIMEOUT_SECONDS = 5
 
 
-def queue_of(service: str) -> RabbitQueue:
-    # No delivery limit: restarts during an outage must not use a message up.
-    arguments: QuorumQueueArgs = {"x-delivery-limit": -1}
-    first = SUBSCRIPTIONS[service][0].__name__
-    name = f"serpherd.{service}"
-    return RabbitQueue(name, QueueType.QUORUM, True, arguments=arguments, routing_key=first)
-
-
-def messages(announcements: list[bytes]) -> Iterator[bytes]:
-    start = size = 0
-    for end, announcement in enumerate(announcements, 1):
-        size += len(announcement)
-        if end - start == MESSAGE_EVENTS or size >= MESSAGE_BYTES or end == len(announcements):
-            yield b"[" + b",".join(announcements[start:end]) + b"]"
-            start, size = end, 0
-
-
 async def _raw(message: Any) -> Any:
     return message.body
 
 
-class Bus:
-    """Publishes in the background, and connects anew whenever anything goes wrong."""
+async def _close(broker: RabbitBroker, connecting: Awaitable[Any], is_lost: bool) -> None:
+    """Stopping lets handlers finish. On a lost connection it would first wait for a new one."""
+    connection = await connecting
+    try:
+        if is_lost:
+            await asyncio.wait_for(connection.close(), 2)
+        await asyncio.wait_for(broker.stop(), 4)
+    finally:
+        await asyncio.wait_for(connection.close(), 2)
 
+
+class Bus:
     def __init__(self, url: str) -> None:
         self._url = url
         self._consumer: tuple[str, Callable[[bytes], Awaitable[None]]] | None = None
         self._outbox: deque[tuple[str, bytes]] = deque()
         self._outbox_bytes = 0
         self._broker: RabbitBroker | None = None
+        self._is_known_down = False
         self._duds = 0
         self._stirred = asyncio.Event()
         self._flushed = asyncio.Event()
@@ -106,22 +86,28 @@ class Bus:
 
     async def send(self, service: str, body: bytes) -> None:
         """Put one message straight into a service's queue, and wait for the broker to confirm."""
-        await self._connected().publish(
-            body, queue_of(service).name, persist=True, timeout=TIMEOUT_SECONDS
-        )
+        async with self._briefly() as broker:
+            await broker.publish(body, queue_of(service).name, persist=True)
 
     async def backlog(self, service: str) -> int:
         """How many messages wait in a service's queue."""
-        try:
-            queue = await self._connected().declare_queue(queue_of(service))
-            return (await queue.declare(timeout=TIMEOUT_SECONDS)).message_count or 0
-        except Exception as error:
-            raise OutageError("RabbitMQ is unavailable") from error
+        async with self._briefly() as broker:
+            queue = await broker.declare_queue(queue_of(service))
+            return (await queue.declare()).message_count or 0
 
-    def _connected(self) -> RabbitBroker:
-        if self._broker is None:
-            raise OutageError("RabbitMQ is unavailable")
-        return self._broker
+    @asynccontextmanager
+    async def _briefly(self) -> AsyncIterator[RabbitBroker]:
+        """The driver's own time-outs leave out its wait for a lost connection, which never ends."""
+        try:
+            if self._broker is None:
+                raise ConnectionError
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                yield self._broker
+        except (Exception, asyncio.CancelledError) as error:
+            # The driver cancels the calls that are under way when its connection breaks.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise OutageError("RabbitMQ is unavailable") from error
 
     async def __aenter__(self) -> Self:
         self._flushed.set()
@@ -139,16 +125,12 @@ class Bus:
             await asyncio.wait_for(self._flushed.wait(), 2 if self.is_connected else 0)
 
     async def _run(self) -> None:
-        was_up = True
         while True:
-            try:
-                # A task of its own, since the driver reports a lost connection by cancelling.
-                (error,) = await asyncio.gather(self._session(), return_exceptions=True)
-                if was_up or self.is_connected:
-                    log.warning("RabbitMQ is unavailable", reason=type(error).__name__)
-                was_up = False
-            finally:
-                self._broker = None
+            # A task of its own, since the driver reports a lost connection by cancelling.
+            (error,) = await asyncio.gather(self._session(), return_exceptions=True)
+            if not self._is_known_down:
+                log.warning("RabbitMQ is unavailable", reason=type(error).__name__)
+            self._is_known_down = True
             await asyncio.sleep(1)
 
     async def _session(self) -> None:
@@ -177,7 +159,7 @@ class Bus:
                 if self._duds >= DUDS:
                     await self._drop_queues(broker)
                 await self._open(broker, on_lost)
-            self._broker = broker
+            self._broker, self._is_known_down = broker, False
             while not lost.is_set():
                 self._stirred.clear()
                 await self._publish(broker)
@@ -189,8 +171,8 @@ class Bus:
             self._duds = self._duds + 1 if connected and not lost.is_set() else 0
             raise
         finally:
-            await asyncio.gather(connecting, return_exceptions=True)
-            await asyncio.gather(asyncio.wait_for(broker.stop(), 4), return_exceptions=True)
+            self._broker = None
+            await asyncio.gather(_close(broker, connecting, lost.is_set()), return_exceptions=True)
 
     async def _drop_queues(self, broker: RabbitBroker) -> None:
         """A quorum queue whose broker died as it was declared is stuck until it is deleted."""
@@ -236,13 +218,13 @@ class Bus:
                 mandatory=name in ROUTED,
                 persist=True,
                 content_type="application/json",
-                timeout=TIMEOUT_SECONDS,
             )
             for name, announcements in by_name.items()
             for body in messages(announcements)
         ]
         try:
-            await asyncio.gather(*sends)
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                await asyncio.gather(*sends)
             if ROUTED & by_name.keys():
                 self._duds = 0
         except BaseException:

@@ -54,7 +54,7 @@ class Pools:
                         "proxy_url": worker_urls.proxy_url(self._settings, task),
                         "owner": request.owner,
                         "identity": request.identity,
-                        "tags": request.options.tags,
+                        **({"tags": tags} if (tags := request.options.tags) else {}),
                         **progress._asdict(),
                     }
                 )
@@ -82,6 +82,10 @@ class Pools:
                 for to, ids in moves.items()
             ]
             await self._pools[kind].bulk_write(writes, ordered=False)
+
+    async def postpone(self, task_id: str, until: datetime) -> None:
+        for pool in self._pools.values():
+            await pool.update_one({"_id": ObjectId(task_id)}, {"$max": {"due": until}})
 
     async def forget(self, task_ids: Sequence[str]) -> None:
         for pool in self._pools.values():

@@ -30,6 +30,7 @@ POOL = [
     _index("stage", "lane", "_id", where={"stage": "ready"}),
     _index("identity"),
     _index("owner", "_id"),
+    TAGGED,
 ]
 TRACKERS = [
     _index("owner", "identity", unique=True),

@@ -17,6 +17,7 @@ SHORTHANDS = {
     "@annually": "0 0 1 1 *",
 }
 ADVICE = 'use five cron fields, such as "0 6 * * *", or @hourly, @daily, @weekly or @monthly'
+NEVER = datetime(9999, 1, 1, tzinfo=UTC)
 
 
 @lru_cache(maxsize=1024)
@@ -24,7 +25,7 @@ def next_run(schedule: str, timezone: str, now: datetime) -> datetime:
     """The first moment after `now`, so periods that were missed are never made up."""
     moments = CronSim(SHORTHANDS.get(schedule, schedule), now.astimezone(ZoneInfo(timezone)))
     # In the hour that repeats when summer time ends, the next time on the clock may be past.
-    return next(moment for each in moments if (moment := each.astimezone(UTC)) > now)
+    return next((moment for each in moments if (moment := each.astimezone(UTC)) > now), NEVER)
 
 
 @lru_cache(maxsize=1024)
@@ -36,12 +37,15 @@ def read_schedule(text: str) -> str:
     if len(schedule.split()) != 5:  # cronsim would read a sixth field as seconds
         raise ValueError(f"is not a schedule; {ADVICE}")
     try:
-        next_run(schedule, "UTC", datetime(2000, 1, 1, tzinfo=UTC))
+        falls_due(schedule, "UTC")
     except (CronSimError, ValueError) as error:
         raise ValueError(f"is not a schedule ({error}); {ADVICE}") from None
-    except StopIteration:
-        raise ValueError("never falls due") from None
     return schedule
+
+
+def falls_due(schedule: str, timezone: str) -> bool:
+    """A day may not exist, or an hour that summer time skips."""
+    return next_run(schedule, timezone, datetime(2026, 1, 1, tzinfo=UTC)) != NEVER
 
 
 @cache

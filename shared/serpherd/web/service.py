@@ -18,7 +18,7 @@ from serpherd.outages import OutageError
 from serpherd.settings import SettingsError
 from serpherd.stores import asyncapi
 from serpherd.stores.backbone import Backbone
-from serpherd.stores.bus import SUBSCRIPTIONS
+from serpherd.stores.routing import SUBSCRIPTIONS
 from serpherd.web.bodies import json_response
 from serpherd.web.problems import RESPONSES, answer_with_problems
 

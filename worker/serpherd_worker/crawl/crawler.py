@@ -133,7 +133,7 @@ class Crawler:
             await self._parse(error.reply)
             raise
         page = await self._parse(reply)
-        if reply.status >= 500 or reply.status in (407, 408):
+        if reply.status >= 500 or reply.status in (403, 407, 408):  # a 403 is often a block
             raise UnreadableError(f"HTTP {reply.status}")
         if reply.status >= 300:
             raise OffLimitsError(f"HTTP {reply.status}")

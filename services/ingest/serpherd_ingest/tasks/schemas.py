@@ -10,7 +10,7 @@ from serpherd.rules.events import Options, Priority
 from serpherd.rules.queries import AnchorQuery, GeoLocation, KeywordQuery, Kind
 from serpherd.rules.task import State
 from serpherd.settings import Settings
-from serpherd.text import ascii_host, distinct, points_to
+from serpherd.text import SCHEME, ascii_host, distinct, points_to
 from serpherd.web.problems import invalid
 from serpherd_ingest import fields as f
 from serpherd_ingest.paging import Paging
@@ -110,16 +110,17 @@ class AnchorFields(f.Form):
     @classmethod
     def _host_or_url(cls, domain: str) -> str:
         domain = domain.strip()
-        if f.split_url(domain if "://" in domain else f"https://{domain}").username is not None:
+        pasted = domain if SCHEME.match(domain) else f"https://{domain}"
+        if f.split_url(pasted).username is not None:
             raise ValueError("must not hold a user name or a password")
         return domain
 
     def query(self) -> AnchorQuery:
-        pasted = self.domain if "://" in self.domain else f"https://{self.domain}"
+        pasted = self.domain if SCHEME.match(self.domain) else f"https://{self.domain}"
         parts = f.split_url(pasted)
         host = ascii_host(parts.hostname or "")
         url = self.url
-        if "://" in self.domain or parts.path.strip("/") or parts.query:
+        if SCHEME.match(self.domain) or parts.path.strip("/") or parts.query:
             if url and url != pasted and parts.path.strip("/"):
                 raise invalid(("url", "domain names a page to start from too; send only one"))
             url = url or pasted

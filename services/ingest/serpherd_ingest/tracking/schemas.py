@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, create_m
 from serpherd.rules.events import Priority
 from serpherd.settings import Settings
 from serpherd.text import distinct
-from serpherd.tracking.schedules import read_schedule, read_timezone
+from serpherd.tracking.schedules import falls_due, read_schedule, read_timezone
+from serpherd.web.problems import invalid
 from serpherd_ingest import fields as f
 from serpherd_ingest.paging import Paging
 from serpherd_ingest.spreadsheet import Format
@@ -36,6 +37,8 @@ class ScheduleFields(f.Form):
 
     def plan(self, settings: Settings) -> Plan:
         f.check_webhook("webhook_url", self.webhook_url, settings)
+        if not falls_due(self.schedule, self.timezone):
+            raise invalid(("schedule", f"never falls due in {self.timezone}"))
         return self.model_dump() | {"tags": list(dict.fromkeys(self.tags))}
 
 

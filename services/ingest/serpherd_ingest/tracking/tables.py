@@ -25,15 +25,21 @@ class Columns:
         return self.fields.get("_".join(re.findall(r"[^\W_]+", heading[:100].lower())))
 
     def find_header(self, rows: Iterable[Row]) -> int:
-        """A list can hold the word "keyword", so a lone heading counts only near the top."""
-        above = 0
+        """A row of several headings wins over a lone one, which may be a title.
+
+        A list can hold the word "keyword" or "query", so a lone heading counts only near the top.
+        """
+        above = lone = 0
         for number, row in enumerate(islice(rows, HEAD), 1):
-            filled = [cell for cell in row if cell.strip(SPACE)]
-            named = any(self.field(cell) == self.key for cell in filled)
-            if named and (len(filled) > 1 or above <= TITLE_ROWS):
-                return number
+            filled = [cell.strip(SPACE) for cell in row if cell.strip(SPACE)]
+            if any(self.field(cell) == self.key for cell in filled):
+                if len(filled) > 1:
+                    return number
+                is_plain = self.key in filled[0].lower() or " " in filled[0]
+                if not lone and above <= (TITLE_ROWS if is_plain else 0):
+                    lone = number
             above += bool(filled)
-        return 0
+        return lone
 
 
 class Record(NamedTuple):

@@ -1,0 +1,89 @@
+"""The client commands that the manual's examples leave out, run in this process for speed."""
+
+import asyncio
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from serpherd_cli.main import app
+from tests.kit.waiting import until
+
+
+@pytest.fixture
+async def run(new_user):
+    admin = await new_user(role=0)
+    env = {"SERPHERD_URL": admin.url, "SERPHERD_API_KEY": admin.key}
+
+    async def invoke(*args, stdin=None):
+        words = [str(arg) for arg in args]
+        ran = await asyncio.to_thread(CliRunner().invoke, app, words, stdin, env, False)
+        assert ran.exit_code == 0, ran.output
+        return json.loads(ran.stdout) if "--json" in args else ran.stdout
+
+    return invoke
+
+
+async def test_the_fleet(run):
+    server = await run("servers", "add", "127.0.0.1:9", "--inactive", "--json")
+    changed = await run("servers", "edit", server["id"], "--slots", 7, "--json")
+    assert changed["limit_process"] == 7
+    assert not (await run("servers", "drain", server["id"], "--json"))["is_active"]
+    assert "whsec_" in await run("servers", "new-secret", server["id"])
+    assert "127.0.0.1:9" in await run("servers", "list")
+    await run("servers", "remove", server["id"], "--yes")
+    assert await run("servers", "list", "--json") == []
+
+    await run("proxies", "import", "-", stdin="proxy.example:8080:ann:s3cret\n")
+    (proxy,) = await run("proxies", "list", "--json")
+    assert not (await run("proxies", "edit", proxy["id"], "--inactive", "--json"))["is_active"]
+    assert "proxy.example" in await run("proxies", "list")
+    await run("proxies", "remove", proxy["id"], "--yes")
+    assert await run("proxies", "list", "--json") == []
+    assert "google" in await run("engines", "list")
+
+
+async def test_users_and_keys(run):
+    user = await run("users", "add", "cli@example.com", "--json", stdin="a long password\n")
+    assert (await run("users", "edit", user["id"], "--admin", "--json"))["role"] == 0
+    assert "cli@example.com" in await run("users", "list")
+    await run("users", "remove", user["id"], "--yes")
+    assert "cli@example.com" not in await run("users", "list")
+
+    key = await run("keys", "add", "spare", "--json")
+    await run("keys", "revoke", key["id"], "--yes")
+    assert "spare" not in await run("keys", "list")
+    assert await run("keys", "webhook-secret") != await run("keys", "webhook-secret", "--rotate")
+
+
+async def test_tasks_and_batches(run, new_worker, receiver):
+    task = await run("search", "tea", "--no-wait", "--webhook", receiver.url, "--json")
+    assert (await run("tasks", "cancel", task["task_id"], "--json"))["state"] == "cancelled"
+    assert (await run("batches", "cancel", task["batch_id"], "--json"))["counts"]["cancelled"] == 1
+    assert "Cancelled  1" in await run("batches", "show", task["batch_id"])
+    await new_worker()
+    again = await run("tasks", "retry", task["task_id"], "--json")
+    await receiver.got(1)
+    await run("tasks", "redeliver", again["task_id"])
+    assert "https://a.example/" in await run("tasks", "show", again["task_id"])
+    assert (await run("usage", "--json"))[-1]["scrapes"] == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "add", "status", "detail"),
+    [
+        ("keywords", ("tea", "--domain", "a.example"), "ranked", "competitors"),
+        ("anchors", ("blog.example", "tea"), "found", "links"),
+    ],
+)
+async def test_trackers(run, new_worker, kind, add, status, detail):
+    await new_worker()
+    await run(kind, "add", *add)
+    (tracker,) = await run(kind, "list", "--json")
+    assert (await run(kind, "edit", tracker["id"], "--pause", "--json"))[0]["status"] == 0
+    await run(kind, "run", tracker["id"])
+    await until(lambda: run(kind, "history", tracker["id"], "--json"))
+    assert status in await run(kind, "history", tracker["id"])
+    assert "a.example" in await run(kind, detail, tracker["id"])
+    await run(kind, "remove", tracker["id"], "--yes")
+    assert await run(kind, "list", "--json") == []
