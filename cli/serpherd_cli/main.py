@@ -1,5 +1,6 @@
 """The `serpherd` command. Commands import what they need when run, so that `--help` is quick."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -60,4 +61,6 @@ def _options(
 
 
 def main() -> None:
+    # Imports, and later batches, make many objects and few cycles, so collect less often.
+    gc.set_threshold(20_000, 10, 10)
     app(prog_name="serpherd")

@@ -15,12 +15,16 @@ class Batcher(Generic[Item, Result]):
     """Runs `handle` on whatever gathered while its last run was in flight.
 
     A lone item goes at once. If a batch fails for any reason but an outage, its items run one by
-    one, so a bad item fails alone.
+    one, so a bad item fails alone. Work that nobody waits for can rest between runs.
     """
 
     def __init__(
-        self, handle: Callable[[list[Item]], Awaitable[Sequence[Result]]], limit: int = 250
+        self,
+        handle: Callable[[list[Item]], Awaitable[Sequence[Result]]],
+        limit: int = 250,
+        rest_seconds: float = 0,
     ) -> None:
+        self._rest_seconds = rest_seconds
         self._handle = handle
         self._limit = limit
         self._waiting: list[Waiting[Item, Result]] = []
@@ -37,6 +41,8 @@ class Batcher(Generic[Item, Result]):
         while self._waiting:
             batch, self._waiting = self._waiting[: self._limit], self._waiting[self._limit :]
             await self._run(batch)
+            if self._rest_seconds and len(batch) < self._limit:
+                await asyncio.sleep(self._rest_seconds)
 
     async def _run(self, batch: list[Waiting[Item, Result]]) -> None:
         try:

@@ -32,7 +32,7 @@ def demo(tmp_path):
     """Starts it beside the settings of another installation, which it must ignore."""
     (tmp_path / ".env").write_text("SERPHERD_ALLOW_NETWORKS=none\n")
     env = os.environ | {"TMPDIR": str(tmp_path), "SERPHERD_CALLBACKS_URL": "http://127.0.0.1:1"}
-    command = sys.executable, "-m", "serpherd_cli", "demo", "--keep"
+    command = ROOT / "run", "demo", "--keep"
     with (tmp_path / "output").open("w") as output:
         process = psutil.Popen(command, cwd=tmp_path, env=env, stdout=output, stderr=output)
     yield process
@@ -75,17 +75,15 @@ async def test_a_signal_while_it_starts_leaves_nothing_and_is_no_success(demo, t
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_runs_installed_outside_the_checkout(source, tmp_path):
+def test_it_runs_installed_outside_the_checkout(tmp_path):
+    """Installing from git builds the wheel, so this covers both."""
+
     def run(*command):
         ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert ran.returncode == 0, ran.stdout + ran.stderr
         return ran.stdout
 
-    package = f"serpherd @ git+{ROOT.as_uri()}"
-    if source == "wheel":
-        run(UV, "build", "--wheel", "--python", sys.executable, "--out-dir", "dist", ROOT)
-        [package] = (tmp_path / "dist").glob("*.whl")
+    package, pins = f"serpherd @ git+{ROOT.as_uri()}", ROOT / "requirements.txt"
     run(UV, "venv", "--python", sys.executable, "env")
-    run(UV, "pip", "install", "--python", "env", "-c", ROOT / "requirements.txt", package)
+    run(UV, "pip", "install", "--compile-bytecode", "--python", "env", "-c", pins, package)
     check_the_tour(run(tmp_path / "env/bin/serpherd", "demo"))

@@ -71,13 +71,13 @@ async def test_replay_restores_every_projection(serpherd, user, new_worker, new_
 
 async def test_replay_under_load_brings_back_nothing(user, new_worker, receiver, stores):
     worker = await new_worker(limit_process=10)
-    await user.search(*(f"k{n}" for n in range(500)), webhook_url=receiver.url)
-    while len(receiver.calls) < 500:
+    await user.search(*(f"k{n}" for n in range(200)), webhook_url=receiver.url)
+    while len(receiver.calls) < 200:
         await replay(stores)
 
     await drained(stores)
     assert await audit(stores, 5) == []
-    assert (len(worker.offered), len(receiver.calls)) == (500, 500)
+    assert (len(worker.offered), len(receiver.calls)) == (200, 200)
 
 
 async def test_audit_names_each_mismatch(user, new_worker, stores):

@@ -26,9 +26,12 @@ class Callbacks:
             await step()
             world.cache[task.request.identity] = result.answer
         receive = partial(lifecycle.receive, result=result, delay=RETRY_SECONDS)
-        task, events = await commit(world, task_id, receive, known=task)
-        if events and result.answer and task.answer == result.answer:
-            self.carry(task)
+
+        def carry(task, events):
+            if events and result.answer and task.answer == result.answer:
+                self.carry(task)
+
+        await commit(world, task_id, receive, known=task, then=carry)
         return True
 
     async def hear(self, message):

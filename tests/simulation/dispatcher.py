@@ -120,10 +120,13 @@ class Dispatcher:
         self.turns.served(task.lane)
         lease = e.TaskDispatched(lease_id, server.id, after(self.world.now, LEASE_SECONDS))
         rule = partial(lifecycle.dispatch, lease=lease, seq=task.seq)
-        task, _ = await commit(self.world, task.id, rule, known=task)
-        if task.holds(lease_id):
-            self.world.kernel.spawn(self.send(task, task.lease))
-        else:  # a cancellation, say, got in first
+
+        def send(task, _):
+            if task.holds(lease_id):
+                self.world.kernel.spawn(self.send(task, task.lease))
+
+        task, _ = await commit(self.world, task.id, rule, known=task, then=send)
+        if not task.holds(lease_id):  # a cancellation, say, got in first
             self.ended.add(lease_id)
 
     async def send(self, task, lease):

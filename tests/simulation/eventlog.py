@@ -4,7 +4,10 @@ Only the append is atomic. A crash after it leaves the projections stale and the
 every rescuer in the services exists to mend that.
 """
 
+from functools import partial
+
 from serpherd.clock import after
+from serpherd.rules.events import ResultReceived
 from serpherd.rules.lifecycle import decide
 from serpherd.rules.stages import has_left, place
 from serpherd.rules.task import fold
@@ -17,7 +20,7 @@ async def load(world, task_id):
     return world.tasks[task_id]
 
 
-async def commit(world, task_id, *rules, known=None):
+async def commit(world, task_id, *rules, known=None, then=None):
     """Gives the task afterwards, and its new events. With no events, it still projects."""
     while True:
         before = known or await load(world, task_id)
@@ -31,15 +34,21 @@ async def commit(world, task_id, *rules, known=None):
         known = None  # another writer got in first, so decide again
 
     events = entry.events if entry else ()
+    results = [event for event in events if isinstance(event, ResultReceived)]
+    await announce(world, task, results, now)
     if events and has_left(before):
         await write_delivery(world, task)
     else:
-        await project(world, task, now)
+        await project(world, task, now, then and partial(then, task, events))
+    await announce(world, task, [event for event in events if event not in results], now)
+    return task, events
+
+
+async def announce(world, task, events, now):
     if events:
         await step()
     for event in events:
         world.announce(task, event, now)
-    return task, events
 
 
 def append(world, entry):
@@ -51,13 +60,15 @@ def append(world, entry):
     return True
 
 
-async def project(world, task, now):
+async def project(world, task, now, then):
     if not world.has(Safeguard.OUTBOX_ORDER):
         await move(world, task, now)
     if task.is_finished:
         await step()
         world.finished.add(task.id)
         await write_delivery(world, task)
+    if then:
+        then()
     await move(world, task, now)
 
 

@@ -23,6 +23,9 @@ OPTIONS = (
     f"--replSet={REPLICA_SET}",
     "--oplogSize=512",
     "--wiredTigerCacheSizeGB=0.5",
+    # In so small a cache the defaults would write busy pages out again and again.
+    "--wiredTigerEngineConfigString=eviction_dirty_target=30,eviction_dirty_trigger=50,"
+    "eviction_updates_target=20,eviction_updates_trigger=40",
     "--setParameter=diagnosticDataCollectionEnabled=false",
     "--setParameter=minSnapshotHistoryWindowInSeconds=5",
     # A lone node has no other to hand over to.

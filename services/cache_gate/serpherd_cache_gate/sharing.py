@@ -6,6 +6,7 @@ from itertools import islice
 
 from serpherd.rules import lifecycle
 from serpherd.rules.events import Announcement, ScrapeJoined
+from serpherd.rules.lanes import Lane
 from serpherd.stores.eventlog import EventLog
 
 AT_ONCE = 250
@@ -17,13 +18,12 @@ async def share(log: EventLog, heard: Sequence[Announcement]) -> None:
     # Its pool document may still invite followers, if whoever ended it died half-way.
     await log.apply(lifecycle.unchanged, {leader for _, leader in pairs})
     ended: dict[str, list[str]] = {}
-    for each in heard:
-        if each.ends_scrape:
-            ended.setdefault(each.identity, []).append(each.task_id)
-    if ended:
-        twins = {"identity": {"$in": list(ended)}, "began_at": None}
-        for twin in await log.pools.find(twins, projection=["identity"]):
-            pairs += [(str(twin["_id"]), leader) for leader in ended[twin["identity"]]]
+    scrapes = [each for each in heard if each.ends_scrape]
+    for each in scrapes:
+        ended.setdefault(each.identity, []).append(each.task_id)
+    identities = ((each.identity, Lane.parse(each.lane)) for each in scrapes)
+    for twin in await log.pools.twins(identities, {"began_at": None}):
+        pairs += [(str(twin["_id"]), leader) for leader in ended[twin["identity"]]]
 
     remaining = iter(pairs)
     while chunk := list(islice(remaining, AT_ONCE)):

@@ -41,7 +41,7 @@ class Courier(Jobs):
         self._deliveries = stores.log.deliveries
         self._signers = Signers(stores)
         self._lines: dict[str, Line] = {}
-        self._tried = Batcher(self._record)
+        self._tried = Batcher(self._record, rest_seconds=0.1)
         self._handed_back = Batcher(self._release, limit=1000)
         self._closing = False
         self.collector = Loop(self.collect, 1)
@@ -57,6 +57,11 @@ class Courier(Jobs):
                 self.watch(self._handed_back.submit(line.pop()))
         await super().__aexit__()
         await self._http.close()
+
+    def expect(self, tasks: Iterable[Task]) -> None:
+        """These tasks are about to end, so their owners' secrets can be read meanwhile."""
+        for owner in {t.request.owner for t in tasks if t.request.options.webhook_url}:
+            self._signers.read_ahead(owner)
 
     def carry(self, tasks: Iterable[Task]) -> None:
         """Send the webhooks of tasks that have just ended. Their deliveries were born claimed."""
@@ -123,7 +128,7 @@ class Courier(Jobs):
                 parcel = line.pop()
                 if line.behind and len(line.parcels) == CLAIM_SIZE // 2:
                     self.collector.wake()
-                secrets = await self._signers.secrets(parcel.owner, parcel.claimed_at)
+                secrets = await self._signers.secrets(parcel.owner, parcel.source.created_at)
                 if clock.now() > clock.after(parcel.claimed_at, START_SECONDS):
                     self.watch(self._handed_back.submit(parcel))  # its claim might lapse mid-try
                 else:

@@ -1,5 +1,6 @@
 """Recording workers' results, a batch at a time."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from serpherd.rules import lifecycle
 from serpherd.rules.events import ResultReceived
 from serpherd.rules.queries import KeywordQuery, engine_of, site_of
 from serpherd.stores.backbone import Backbone
+from serpherd.stores.eventlog import Change
 from serpherd_callbacks.courier import Courier
 from serpherd_callbacks.payloads import Posted, for_keyword
 from serpherd_callbacks.proxies import Outcome, Proxies
@@ -56,19 +58,20 @@ class Results:
             if lease and lease.proxy_id:
                 outcomes[lease_id] = Outcome(lease.proxy_id, site_of(query), status)
 
+        def carry(changes: Iterable[Change]) -> None:
+            changed = (task for task, events in changes if events)
+            self._courier.carry(t for t in changed if t.answer and t.answer.scraped_at == now)
+
         # Both before the log. Whoever learns that the task has ended then finds the cache filled,
         # and whoever gets its slot finds the proxy resting.
         await self._stores.cache.fill(answers)
         with suppress(OutageError):
             await self._proxies.record(list(outcomes.values()))
-        changes = await self._stores.log.commit(commands, known=tasks)
+        self._courier.expect(task for task, _ in answers)
+        changes = await self._stores.log.commit(commands, known=tasks, then=carry)
 
-        completed = []
         for task, events in changes.values():
             for each in events:
                 if isinstance(each, ResultReceived):
                     RESULTS.labels(engine_of(task.request.query), each.result_status).inc()
-            if events and task.answer and task.answer.scraped_at == now:
-                completed.append(task)
-        self._courier.carry(completed)
         return [result.task_id in changes for result in results]

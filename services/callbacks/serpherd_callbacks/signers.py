@@ -19,13 +19,17 @@ class Signers:
         self._known: dict[int, tuple[datetime, list[str]]] = {}
         self._batcher = Batcher(self._read, limit=5000)
 
-    async def secrets(self, owner: int, as_of: datetime) -> list[str]:
+    async def secrets(self, owner: int, asked_at: datetime) -> list[str]:
         """The owner's secret, and the one before it during a rotation. None for a deleted user.
 
-        They were read no earlier than `as_of`. This waits for as long as MySQL is down.
+        They were read within the last second, and after the owner asked for this webhook.
+        This waits for as long as MySQL is down.
         """
-        known = self._known.get(owner)
-        return known[1] if known and known[0] > as_of else await self._batcher.submit(owner)
+        known, fresh = self._known.get(owner), max(asked_at, clock.after(clock.now(), -1))
+        return known[1] if known and known[0] > fresh else await self._batcher.submit(owner)
+
+    def read_ahead(self, owner: int) -> None:
+        self._batcher.submit(owner).cancel()  # it is read all the same, but nobody waits
 
     async def _read(self, owners: list[int]) -> list[list[str]]:
         now = clock.now()

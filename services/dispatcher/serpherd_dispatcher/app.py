@@ -32,7 +32,8 @@ def create_app(settings: Settings) -> FastAPI:
     rounds = Rounds(stores, ledger, sender)
     sender.on_lease_end, sender.on_server_down = rounds.end, rounds.refresh_soon
 
-    stager = Stager(stores.log, rounds.open).loop
+    rescue_seconds = max(1, review_seconds(settings) / 3)
+    stager = Stager(stores.log, rounds.open, rescue_seconds).loop
 
     async def hear(heard: list[Announcement]) -> None:
         lanes = set()
@@ -62,7 +63,7 @@ def create_app(settings: Settings) -> FastAPI:
         SERVERS_DOWN.set(len(rounds.fleet.servers) - len(up))
 
     stores.bus.subscribe("dispatcher", Inbox(stores.mongo, "dispatcher", hear).receive)
-    reaper = Loop(Reaper(stores, ledger, rounds.end).step, 1)
+    reaper = Loop(Reaper(stores, ledger, rounds.end).step, rescue_seconds)
     parts = (handing_back(), sender, rounds.loop, stager, reaper, Loop(probe_fleet, 1))
     return service_app(
         "dispatcher", stores, needs=("mongodb", "mysql"), parts=parts, measure=measure

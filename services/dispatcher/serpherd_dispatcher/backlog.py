@@ -8,7 +8,6 @@ from typing import NamedTuple
 from bson import ObjectId
 
 from serpherd.rules.lanes import Lane
-from serpherd.rules.queries import ANCHOR_TEXT
 from serpherd.stores.mongo import Document, Mongo, find
 
 READY = {"stage": "ready"}
@@ -17,6 +16,7 @@ READY = {"stage": "ready"}
 class Head(NamedTuple):
     task_id: str
     identity: str
+    lane: Lane
 
 
 class Backlog:
@@ -44,11 +44,11 @@ class Backlog:
 
     async def _oldest(self, lane: Lane, count: int) -> list[Head]:
         self.lanes.discard(lane)  # before reading, so that news of a task during the read is kept
-        pool = self._mongo.pools[ANCHOR_TEXT if lane.engine == ANCHOR_TEXT else "keyword"]
+        pool = self._mongo.pools[lane.kind]
         query: Document = {**READY, "lane": str(lane)}
         if self._passed_over:
             query["_id"] = {"$nin": self._passed_over}
         found = await find(pool, query, projection=["identity"], sort=[("_id", 1)], limit=count + 1)
         if len(found) > count:
             self.lanes.add(lane)
-        return [Head(str(each["_id"]), each["identity"]) for each in found[:count]]
+        return [Head(str(each["_id"]), each["identity"], lane) for each in found[:count]]

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import JSON, BindParameter, bindparam, func, or_, select
+from sqlalchemy import BindParameter, bindparam, func, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from serpherd import clock
@@ -14,16 +14,13 @@ from serpherd.rules.fleet import Fleet, Server
 from serpherd.rules.task import Task
 from serpherd.stores import fleet as stored
 from serpherd.stores.mysql import MySQL
-from serpherd.stores.tables import engines, leases, ledger, servers
+from serpherd.stores.tables import leases, ledger, servers
 from serpherd_dispatcher.placement import Grant, Held, Placement, place
 
 IN_USE = select(func.count()).where(leases.c.server_id == servers.c.id).scalar_subquery()
 IDS: BindParameter[list[object]] = bindparam("ids", expanding=True)
 
-LIMITS = stored.LIMITS.with_only_columns(
-    func.json_objectagg(engines.c.name, engines.c.per_minute, type_=JSON)
-)
-LOCK = stored.COUNTERS.add_columns(LIMITS.scalar_subquery()).with_for_update()
+LOCK = stored.SHARED.with_for_update()
 END = leases.delete().where(leases.c.id.in_(IDS))
 SERVERS = stored.SERVERS.with_only_columns(
     *(IN_USE if name == "current_process" else servers.c[name] for name in Server.__struct_fields__)
@@ -57,16 +54,11 @@ class Ledger:
         """End some leases and grant others, in one transaction under the ledger's lock."""
 
         async def work(link: AsyncConnection) -> Exchange:
-            counters, limits = (await link.execute(LOCK)).one()
+            shared = (await link.execute(LOCK)).one()
             now = clock.now()
             if ended:
                 await link.execute(END, {"ids": list(ended)})
-            current = Fleet(
-                stored.servers_in(await link.execute(SERVERS)),
-                limits or {},
-                fleet.without_proxy,
-                stored.counters_in(counters),
-            )
+            current = stored.fleet_in(await link.execute(SERVERS), shared, fleet.without_proxy)
             placement = Placement(current, resting, now)
             lease_ids = iter(lambda: secrets.token_hex(12), None)
             held = await self._held_for(link, tasks)

@@ -18,6 +18,7 @@ from serpherd.rules.fleet import Fleet
 from serpherd.rules.lanes import Lane
 from serpherd.stores import fleet as stored_fleet
 from serpherd.stores.backbone import Backbone
+from serpherd.stores.eventlog import Change
 from serpherd_dispatcher.backlog import Backlog
 from serpherd_dispatcher.ledger import Ledger
 from serpherd_dispatcher.placement import Grant, Placement
@@ -25,7 +26,7 @@ from serpherd_dispatcher.screening import screen
 from serpherd_dispatcher.sender import Sender
 from serpherd_dispatcher.turns import Turns
 
-ROUND_SIZE = 250
+SMALLEST_ROUND, LARGEST_ROUND = 25, 250
 REFRESH_SECONDS = 1
 BLOCKED_SECONDS = 0.1  # how soon to look again while an engine's limit or a server's rest applies
 
@@ -39,6 +40,7 @@ class Rounds:
         self._turns = Turns()
         self._ended: dict[str, int | None] = {}
         self._refreshed_at = 0.0
+        self._round_size, self._granted = SMALLEST_ROUND, 0
         self.fleet = Fleet()
         self.loop = Loop(self.step, REFRESH_SECONDS)
 
@@ -65,7 +67,7 @@ class Rounds:
 
         room = {lane: guess.room(lane) for lane in self._backlog.lanes} if guess.slots else {}
         scarce = list(filter(guess.is_scarce, {lane.engine for lane in room}))
-        picks = self._turns.plan(room, min(guess.slots, ROUND_SIZE), scarce)
+        picks = self._turns.plan(room, min(guess.slots, self._round_size), scarce)
         tasks = await screen(self._stores, await self._backlog.heads(picks))
         stuck = False
         if tasks or ended:
@@ -93,6 +95,10 @@ class Rounds:
         await self._backlog.refresh()
         self._turns.keep_only(self._backlog.lanes)
         self._refreshed_at = time.monotonic()
+        # Tasks that start together end together, and their slots then wait on each other. So a
+        # round is only as large as the pace needs: a sixth of the last second's work.
+        self._round_size = min(max(self._granted // 6, SMALLEST_ROUND), LARGEST_ROUND)
+        self._granted = 0
 
     def _freed(self, ended: dict[str, int | None]) -> Fleet:
         """The fleet as it should be once these leases end. The ledger has the last word."""
@@ -109,22 +115,26 @@ class Rounds:
 
     async def _give_up(self, lanes: Sequence[Lane]) -> None:
         for lane in lanes:
-            heads = await self._backlog.heads([lane] * ROUND_SIZE)
+            heads = await self._backlog.heads([lane] * LARGEST_ROUND)
             await self._stores.log.apply(lifecycle.give_up_unsupported, (h.task_id for h in heads))
             self.loop.wake()
 
     async def _dispatch(self, grants: Sequence[Grant]) -> None:
         deadline = clock.after(clock.now(), self._stores.settings.lease_seconds)
+        self._granted += len(grants)
         commands = []
         for lease_id, task, server in grants:
             self._turns.served(task.lane)
             lease = TaskDispatched(lease_id, server.id, deadline)
             commands.append((task.id, partial(lifecycle.dispatch, lease=lease, seq=task.seq)))
+        unsent = {grant.task.id: grant for grant in grants}
+
+        def send(changes: Iterable[Change]) -> None:
+            for task, _ in changes:
+                if task.id in unsent and task.holds(unsent[task.id].lease_id):
+                    self._sender.send(task, unsent.pop(task.id).server)
+
         known = {grant.task.id: grant.task for grant in grants}
-        changes = await patiently(partial(self._stores.log.commit, commands, known))
-        for lease_id, task, server in grants:
-            change = changes.get(task.id)
-            if change and change.task.holds(lease_id):
-                self._sender.send(change.task, server)
-            else:  # a cancellation, say, got in first
-                self.end(lease_id, server.id)
+        await patiently(partial(self._stores.log.commit, commands, known, then=send))
+        for lease_id, _, server in unsent.values():  # a cancellation, say, got in first
+            self.end(lease_id, server.id)

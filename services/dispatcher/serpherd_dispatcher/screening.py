@@ -9,7 +9,6 @@ from serpherd.rules import lifecycle
 from serpherd.rules.lifecycle import Rule
 from serpherd.rules.task import Task
 from serpherd.stores.backbone import Backbone
-from serpherd.stores.mongo import Document
 from serpherd_dispatcher.backlog import Head
 
 
@@ -17,25 +16,20 @@ async def screen(stores: Backbone, heads: Sequence[Head]) -> list[Task]:
     """The tasks that still need a worker, in order. The others leave their lanes."""
     if not heads:
         return []
-    scraping = {
-        "identity": {"$in": [head.identity for head in heads]},
-        "began_at": {"$type": "date"},
-        "stage": {"$ne": "settling"},
-    }
+    begun = {"began_at": {"$type": "date"}}
     tasks, twins = await asyncio.gather(
         stores.log.load(head.task_id for head in heads),
-        stores.log.pools.find(scraping, projection=["identity", "began_at"]),
+        stores.log.pools.twins(((head.identity, head.lane) for head in heads), begun),
     )
     # After the pools: a leader that has left its pool filled the cache before it did.
     answers = await stores.cache.look_up(list(tasks.values()))
-    leaders: dict[str, Document] = {
-        twin["identity"]: twin for twin in sorted(twins, key=lambda twin: twin["began_at"])
-    }
+    twins.sort(key=lambda twin: twin["began_at"])
+    leaders = {twin["identity"]: twin for twin in twins if twin["stage"] != "settling"}
 
     now = clock.now()
     needy: list[Task] = []
     diverted: list[tuple[str, Rule]] = []
-    for task_id, identity in heads:
+    for task_id, identity, _ in heads:
         rules: list[Rule] = [lifecycle.time_out]
         if answer := answers.get(task_id):
             rules.append(partial(lifecycle.look_up, answer=answer))

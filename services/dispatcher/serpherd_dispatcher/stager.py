@@ -9,18 +9,22 @@ from serpherd.rules.lanes import Lane
 from serpherd.stores.eventlog import EventLog
 
 AT_ONCE = 250
-PERIOD_SECONDS = 1
 
 
 class Stager:
-    def __init__(self, log: EventLog, open_lanes: Callable[[Iterable[Lane]], None]) -> None:
+    """`RetryScheduled` wakes it on time. Each `period` it looks for retries that it missed."""
+
+    def __init__(
+        self, log: EventLog, open_lanes: Callable[[Iterable[Lane]], None], period: float
+    ) -> None:
+        self._period = period
         self._log = log
         self._open_lanes = open_lanes
-        self.loop = Loop(self.step, PERIOD_SECONDS)
+        self.loop = Loop(self.step, period)
 
     async def step(self) -> None:
         now = clock.now()
-        soon = {"stage": "backoff", "due": {"$lte": clock.after(now, PERIOD_SECONDS)}}
+        soon = {"stage": "backoff", "due": {"$lte": clock.after(now, self._period)}}
         found = await self._log.pools.find(
             soon, projection=["due"], sort=[("due", 1)], limit=AT_ONCE
         )

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self, cast
 
 from serpherd.rules.events import Priority
+from serpherd.rules.queries import ANCHOR_TEXT, Kind
 
 
 class Lane(NamedTuple):
@@ -16,6 +17,10 @@ class Lane(NamedTuple):
     priority: Priority
     avoid_server: int | None = None
     refused_by: tuple[int, ...] = ()
+
+    @property
+    def kind(self) -> Kind:
+        return ANCHOR_TEXT if self.engine == ANCHOR_TEXT else "keyword"
 
     def __str__(self) -> str:
         refused = ",".join(map(str, self.refused_by))

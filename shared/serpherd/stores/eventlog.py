@@ -12,7 +12,7 @@ from bson import ObjectId
 from prometheus_client import Counter
 
 from serpherd import clock, ids
-from serpherd.rules.events import Entry, Event, Options, TaskCreated, TaskFailed
+from serpherd.rules.events import Entry, Event, Options, ResultReceived, TaskCreated, TaskFailed
 from serpherd.rules.lifecycle import Rule, decide
 from serpherd.rules.queries import Query, identity
 from serpherd.rules.stages import has_left
@@ -34,6 +34,9 @@ class Change(NamedTuple):
 
     task: Task
     events: Sequence[Event]
+
+
+Sequel = Callable[[Iterable[Change]], None]
 
 
 def document_of(entry: Entry) -> Document:
@@ -91,7 +94,7 @@ class EventLog:
 
     def created(self, tasks: Iterable[Task]) -> None:
         for task in tasks:
-            self._announce(Change(task, [task.request]), task.created_at)
+            self._announce(task, task.request, task.created_at)
 
     async def entries(self, tasks: Document) -> list[Entry]:
         """The entries of the tasks whose ids meet a condition."""
@@ -105,12 +108,16 @@ class EventLog:
         return fold(await self.entries(tasks)) if tasks["$in"] else {}
 
     async def commit(
-        self, commands: Iterable[tuple[str, Rule]], known: Mapping[str, Task] | None = None
+        self,
+        commands: Iterable[tuple[str, Rule]],
+        known: Mapping[str, Task] | None = None,
+        then: Sequel | None = None,
     ) -> dict[str, Change]:
         """Decide, append, project and publish. A task that does not exist is left out.
 
         `known` spares a read for tasks that the caller has loaded. If another writer got in first,
         the unique sequence number refuses the entry, and the rules run again on the newer state.
+        `then` is given the changes once they are durable, without waiting for the pools.
         """
         undecided: dict[str, list[Rule]] = defaultdict(list)
         for task_id, rule in commands:
@@ -122,7 +129,7 @@ class EventLog:
             tasks |= await self.load(undecided.keys() - tasks.keys())
             if purged := list(undecided.keys() - tasks.keys()):
                 await self.pools.forget(purged)
-            won = await self._append(tasks, undecided)
+            won = await self._append(tasks, undecided, then)
             changes |= won
             undecided = {task_id: undecided[task_id] for task_id in tasks if task_id not in won}
             known = {}
@@ -132,7 +139,7 @@ class EventLog:
         return await self.commit((task_id, rule) for task_id in task_ids)
 
     async def _append(
-        self, tasks: Mapping[str, Task], rules: Mapping[str, list[Rule]]
+        self, tasks: Mapping[str, Task], rules: Mapping[str, list[Rule]], then: Sequel | None
     ) -> dict[str, Change]:
         now = clock.now()
         changes, entries = {}, []
@@ -149,27 +156,37 @@ class EventLog:
         tried: list[Task] = []
         for task, events in changes.values():
             (tried if events and has_left(tasks[task.id]) else moved).append(task)
+        # A result frees a slot, which needs no projection. Other news sends its reader to one.
+        news = [(task, event) for task, events in changes.values() for event in events]
+        for task, event in news:
+            if isinstance(event, ResultReceived):
+                self._announce(task, event, now)
         try:
-            await self.project(moved, now)
+            await self._record_ends(moved)
+            if then:
+                then(changes.values())
+            await self.pools.move(moved, now)
             await self.deliveries.write(tried)
         finally:
-            for change in changes.values():
-                self._announce(change, now)
+            for task, event in news:
+                if not isinstance(event, ResultReceived):
+                    self._announce(task, event, now)
         return changes
 
     async def project(self, tasks: Sequence[Task], now: datetime) -> None:
         """Bring all of these tasks' rows up to date."""
-        ended = [task for task in tasks if task.is_finished]
-        if ended:
-            await asyncio.gather(finished.add(self._mongo, ended), self.deliveries.write(ended))
-        # The pool is the outbox: a document leaves only once what it owes is on record.
+        await self._record_ends(tasks)
         await self.pools.move(tasks, now)
 
-    def _announce(self, change: Change, at: datetime) -> None:
-        for event in change.events:
-            APPENDED.labels(type(event).__name__).inc()
-            if isinstance(event, TaskFailed):
-                log.info("task failed", task_id=change.task.id, code=event.code)
-            else:
-                log.debug("event", task_id=change.task.id, type=type(event).__name__)
-            self._bus.announce(change.task, event, at)
+    async def _record_ends(self, tasks: Sequence[Task]) -> None:
+        """The pool is the outbox: a document may leave only once this is on record."""
+        if ended := [task for task in tasks if task.is_finished]:
+            await asyncio.gather(finished.add(self._mongo, ended), self.deliveries.write(ended))
+
+    def _announce(self, task: Task, event: Event, at: datetime) -> None:
+        APPENDED.labels(type(event).__name__).inc()
+        if isinstance(event, TaskFailed):
+            log.info("task failed", task_id=task.id, code=event.code)
+        else:
+            log.debug("event", task_id=task.id, type=type(event).__name__)
+        self._bus.announce(task, event, at)

@@ -49,7 +49,11 @@ class MySQL:
         async def fetch(connection: AsyncConnection) -> Sequence[Row]:
             return (await connection.execute(statement)).all()
 
-        return await self._run(self._reads, fetch)
+        return await self.reading(fetch)
+
+    async def reading(self, work: Callable[[AsyncConnection], Awaitable[T]]) -> T:
+        """Run several reads on one connection."""
+        return await self._run(self._reads, work)
 
     async def write(self, statement: Executable) -> int:
         """Run one statement, and give the number of rows that it matched."""

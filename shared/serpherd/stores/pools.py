@@ -10,6 +10,7 @@ from bson import ObjectId
 from pymongo import DeleteMany, UpdateMany
 
 from serpherd import worker_urls
+from serpherd.rules.lanes import Lane
 from serpherd.rules.queries import Kind, fields_of, kind_of
 from serpherd.rules.stages import Stage, place
 from serpherd.rules.task import Task
@@ -96,6 +97,18 @@ class Pools:
         found = await asyncio.gather(*(find(p, query, **options) for p in self._pools.values()))
         return [document for documents in found for document in documents]
 
+    async def twins(self, of: Iterable[tuple[str, Lane]], query: Document) -> list[Document]:
+        """The matches among the tasks that have any of these identities, each with its lane."""
+        identities = defaultdict(list)
+        for identity, lane in of:
+            identities[lane.kind].append(identity)
+        found = []
+        for kind, some in identities.items():
+            wanted = {"identity": {"$in": some}, **query}
+            fields = ["identity", "began_at", "stage"]
+            found += await find(self._pools[kind], wanted, projection=fields)
+        return found
+
     async def ids(self, query: Document, **options: Any) -> list[str]:
         return [str(doc["_id"]) for doc in await self.find(query, projection=["_id"], **options)]
 
@@ -109,4 +122,5 @@ class Pools:
 
     async def size(self) -> int:
         """How many documents both pools hold, from the store's own counters."""
-        return sum([await pool.estimated_document_count() for pool in self._pools.values()])
+        counts = (pool.estimated_document_count() for pool in self._pools.values())
+        return sum(await asyncio.gather(*counts))

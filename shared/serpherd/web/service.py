@@ -133,14 +133,19 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+class Server(uvicorn.Server):
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, which is most of what an idle service costs."""
+        while not await self.on_tick(0):
+            await asyncio.sleep(0.5)
+
+
 def serve(app: ASGIApp, listener: socket.socket) -> None:
     """Run until SIGINT or SIGTERM."""
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
-    # Batches make many short-lived objects and few cycles, so collect less often.
-    gc.freeze()
-    gc.set_threshold(20_000, 10, 10)
+    gc.freeze()  # what the imports made lives for good, so the collector need not visit it
     config = uvicorn.Config(
         app,
         log_config=None,
@@ -149,4 +154,4 @@ def serve(app: ASGIApp, listener: socket.socket) -> None:
         timeout_keep_alive=75,
         timeout_graceful_shutdown=5,
     )
-    uvicorn.Server(config).run(sockets=[listener])
+    Server(config).run(sockets=[listener])

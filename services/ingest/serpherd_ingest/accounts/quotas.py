@@ -16,6 +16,7 @@ class Quotas:
         self._stores = stores
         self._local: Counter[str] = Counter()
         self._local_until = 0.0
+        self._pooled, self._pooled_until = 0, 0.0
 
     async def count_request(self, account: Account) -> None:
         if not account.is_admin:
@@ -28,12 +29,19 @@ class Quotas:
     async def check_room(self, account: Account, new_tasks: int) -> None:
         pools = self._stores.log.pools
         limit = account.max_waiting_tasks or self._stores.settings.max_waiting_tasks
-        # The pools' size costs nothing to read, and usually settles it.
-        if account.is_admin or await pools.size() + new_tasks <= limit:
+        if account.is_admin or await self._pooled_with(new_tasks) <= limit:  # the usual case
             return
         if (waiting := await pools.count({"owner": account.id})) + new_tasks > limit:
             detail = f"{waiting} waiting tasks and {new_tasks} new ones pass your limit of {limit}."
             raise retry_later(429, detail, 30)
+
+    async def _pooled_with(self, new_tasks: int) -> int:
+        """Everyone's tasks: the pools' size a moment ago, and what this replica has seen since."""
+        if time.monotonic() > self._pooled_until:
+            self._pooled = await self._stores.log.pools.size()
+            self._pooled_until = time.monotonic() + 1
+        self._pooled += new_tasks
+        return self._pooled
 
     async def count_login(self, email: str) -> None:
         """Counted before the password is checked, so that parallel guesses gain nothing."""

@@ -26,7 +26,7 @@ def _engines(stores: Stores) -> tuple[str, ...]:
 
 
 async def _shown(stores: Stores, rows: Sequence[Row]) -> list[models.Server]:
-    recent = fleet.counters_in((await stores.mysql.read(fleet.COUNTERS))[0].counters).recent
+    recent = (await fleet.read(stores.mysql, clock.now())).counters.recent
     return [
         shown(
             models.Server,
@@ -94,7 +94,7 @@ async def replace_secret(server_id: RowId, stores: Stores) -> models.ServerWithS
 
 @routes.get("/engines")
 async def list_engines(stores: Stores) -> models.Page[models.Engine]:
-    limits = {row.name: row.per_minute for row in await stores.mysql.read(fleet.LIMITS)}
+    limits = (await fleet.read(stores.mysql, clock.now())).per_minute
     items = [models.Engine(name=name, per_minute=limits.get(name)) for name in _engines(stores)]
     return models.Page(items=items)
 
