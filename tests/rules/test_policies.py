@@ -151,6 +151,12 @@ def test_the_usual_forms_of_a_proxy_are_read(line, expected):
     assert (proxy.scheme, proxy.host, proxy.port, proxy.username, proxy.password) == expected
 
 
+def test_a_proxy_list_with_a_header_may_have_a_title_and_any_columns():
+    text = "My proxies\nCountry;Password;Port;Login;IP\nDE;pw;8080;ann;a.example\n"
+    (proxy,) = read_list(text, "http")
+    assert (proxy.host, proxy.port, proxy.username) == ("a.example", 8080, "ann")
+
+
 def test_bad_proxy_lines_are_numbered_and_never_quoted():
     text = "ok.example:80\nu:s3cret\np.example:99999:u:s3cret\na:1:b:s3cret@c:2\nftp://p.example:21"
     with pytest.raises(ProblemError) as refusal:

@@ -46,6 +46,7 @@ FILES = {
     "title": f"My keywords\n\n{CLEAN}",
     "a title that is a heading too": f"Keywords\n\n{CLEAN}",
     "windows-1252": CLEAN.encode("cp1252"),
+    "fenced": f"```csv\n{CLEAN}```\n",
     "empty rows": CLEAN.replace("\n", "\n\n,\n"),
     "shouted": CLEAN.replace("keyword", "KEYWORD "),
     "one column": 'Title\nKeyword\n"shoes, ""red"""\nbánh mì\n2024',

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Sequence
 from urllib.parse import unquote
 
 from pydantic import ValidationError
@@ -15,24 +16,38 @@ _ADDRESS = r"(?P<host>\[[^\]\s]+\]|[^\s:@/,;]+):(?P<port>\d+)"
 _LOGIN = r"(?P<username>[^\s:]*):(?P<password>.*)"
 LOGIN_FIRST = re.compile(rf"{_SCHEME}(?:{_LOGIN}@)?{_ADDRESS}/?")
 ADDRESS_FIRST = re.compile(rf"{_SCHEME}{_ADDRESS}[:@]{_LOGIN}")
-HEADING = re.compile(r'["\s]*(prox(y|ies)|host|ip)( address| list)?["\s]*([,;:\t].*port.*)?', re.I)
+TITLE = re.compile(r'["\s]*(prox(y|ies)|host|ip)( address| list)?["\s]*|sep=.', re.IGNORECASE)
+HEADINGS = {
+    **dict.fromkeys(("host", "ip", "ip address", "address", "proxy", "proxy address"), "host"),
+    **dict.fromkeys(("username", "user", "login"), "username"),
+    **dict.fromkeys(("password", "pass"), "password"),
+    **dict.fromkeys(("scheme", "protocol"), "scheme"),
+    "port": "port",
+}
+USUAL_COLUMNS = ("host", "port", "username", "password")
 FORMS = "use host:port, host:port:user:password or scheme://user:password@host:port"
 
 
 def read_list(text: str, scheme: str) -> list[NewProxy]:
     """Every proxy, or a 422 that numbers each bad line. Quoting one might show a password."""
     proxies: list[NewProxy] = []
-    errors = []
+    errors: list[tuple[str, str]] = []
+    columns: list[str] = []
     for number, raw in enumerate(re.split(r"\r\n|\r|\n", text), 1):
         line = raw.strip()
-        if (
-            not line.strip(',;"')
-            or line.startswith("#")
-            or (not proxies and HEADING.fullmatch(line))
-        ):
+        if not line.strip(',;"') or line.startswith(("#", "```")):
             continue
+        if not proxies:
+            named = [HEADINGS.get(cell.lower(), "") for cell in _cells(line, r"[\t,;:]")]
+            if {"host", "port"} <= set(named):
+                columns = named
+                errors.clear()  # what stood above it was a title
+                continue
+            if TITLE.fullmatch(line):
+                continue
         try:
-            proxies.append(NewProxy.model_validate({"scheme": scheme, **_fields(line)}))
+            fields = {"scheme": scheme, **_fields(line, columns)}
+            proxies.append(NewProxy.model_validate(fields))
         except ValidationError as error:
             first = error.errors()[0]
             errors.append((f"line {number}", f"its {first['loc'][0]} {cause_of(first)}"))
@@ -45,12 +60,12 @@ def read_list(text: str, scheme: str) -> list[NewProxy]:
     return proxies
 
 
-def _fields(line: str) -> dict[str, str]:
+def _fields(line: str, columns: Sequence[str] = ()) -> dict[str, str]:
     login_first, address_first = LOGIN_FIRST.fullmatch(line), ADDRESS_FIRST.fullmatch(line)
     if login_first and address_first and not login_first["scheme"]:
         raise ValueError("can be read in two ways; write it as scheme://user:password@host:port")
     if not (match := login_first or address_first):
-        return _columns(line)
+        return _row(line, columns)
     fields = {name: value for name, value in match.groupdict().items() if value}
     if match is login_first and "scheme" in fields:  # only a URL is percent-encoded
         fields |= {
@@ -61,17 +76,23 @@ def _fields(line: str) -> dict[str, str]:
     return fields
 
 
-def _columns(line: str) -> dict[str, str]:
-    """A spreadsheet's row: one cell in any of the forms, or host, port, user and password."""
-    separator = found[0] if (found := re.search(r"[\t,;]", line)) else ","
+def _row(line: str, columns: Sequence[str]) -> dict[str, str]:
+    """A spreadsheet's row: one cell in any of the forms, or a cell for each column."""
+    cells = _cells(line, r"[\t,;]")
+    if len(cells) == 1 and cells[0] != line:
+        return _fields(cells[0])
+    if not (1 < len(cells) <= len(columns) if columns else len(cells) in (2, 4)):
+        raise ValueError(f"is not a proxy; {FORMS}")
+    named = zip(columns or USUAL_COLUMNS, cells, strict=False)
+    return {name: cell for name, cell in named if name and cell}
+
+
+def _cells(line: str, separators: str) -> list[str]:
+    separator = found[0] if (found := re.search(separators, line)) else ","
     try:
         cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
     except csv.Error:
-        cells = []
+        return []
     while cells and not cells[-1]:
         cells.pop()
-    if len(cells) == 1 and cells[0] != line:
-        return _fields(cells[0])
-    if len(cells) in (2, 4):
-        return dict(zip(("host", "port", "username", "password"), cells, strict=False))
-    raise ValueError(f"is not a proxy; {FORMS}")
+    return cells

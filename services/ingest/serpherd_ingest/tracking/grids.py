@@ -15,6 +15,7 @@ HEAD = 30  # a header is looked for this far down
 HEAD_CHARACTERS = 100_000
 LONGEST_LINE = 100_000
 DECLARED = re.compile(r'"?sep=([\t;,|])"?[\t;,]*\n', re.IGNORECASE)
+FENCE = re.compile(r"^```\w*$", re.MULTILINE)  # round a list pasted from a chat
 QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 LONE_CELL = re.compile(rf"(?:{QUOTED.pattern}[ \t]*|(.*))\n")
 
@@ -26,6 +27,7 @@ class FileError(Exception):
 def rows_of(text: str, find_header: FindHeader) -> tuple[int, Iterable[Row]]:
     """The header's number, and every row, the header and any title included."""
     text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a") + "\n"
+    text = FENCE.sub("", text)
     if re.match(r'\s*(\{\s*"|\[\s*(\{|".*"\s*,)|<[!?a-z][^>]*>\s*<)', text[:1000], re.IGNORECASE):
         raise FileError("file", "looks like JSON or HTML; send CSV, TSV, xlsx or a bare list")
     delimiters = DELIMITERS
