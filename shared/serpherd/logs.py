@@ -18,6 +18,8 @@ def configure(process: str, level: str = "info") -> None:
         structlog.stdlib.ProcessorFormatter(processor=render, foreign_pre_chain=shared)
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    # It would repeat each second what the bus says once: that RabbitMQ is unavailable.
+    logging.getLogger("aiormq.connection").setLevel(logging.CRITICAL)
     structlog.configure(
         processors=[*shared, render],
         wrapper_class=structlog.make_filtering_bound_logger(level.upper()),

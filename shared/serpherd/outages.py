@@ -16,8 +16,11 @@ from pymongo.errors import (
 log = structlog.get_logger()
 T = TypeVar("T")
 
-# MongoDB is shutting down, starting, or choosing a new primary.
-MONGO_IN_TRANSITION = frozenset({6, 7, 89, 91, 133, 134, 175, 189, 262, 9001, 11600, 11602})
+# MongoDB is shutting down, starting, or choosing a new primary. Just after a start it has lost its
+# cursors (43), and has not loaded the keys that sign its clock (211).
+MONGO_IN_TRANSITION = frozenset(
+    {6, 7, 43, 89, 91, 133, 134, 175, 189, 211, 262, 9001, 11600, 11602}
+)
 
 
 class OutageError(Exception):

@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
+from pymongo.errors import OperationFailure
 
 from serpherd.addresses import is_allowed, literal_address
+from serpherd.outages import is_outage
 from serpherd.outbound import Reply
 from serpherd.rules.events import WebhookDelivered
 from serpherd.settings import Settings, SettingsError, load
@@ -208,3 +210,8 @@ def test_a_bad_setting_is_named(name, value, tmp_path, monkeypatch):
     with pytest.raises(SettingsError, match=rf"^{name}: [^\n]+$") as refusal:
         load(Settings)
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(("code", "waited_out"), [(211, True), (11600, True), (11000, False)])
+def test_a_mongodb_that_is_starting_is_an_outage_and_not_a_fault(code, waited_out):
+    assert is_outage(OperationFailure("", code)) == waited_out

@@ -111,3 +111,7 @@ async def _as_outage() -> AsyncIterator[None]:
         raise
     except (OSError, PoolTimeoutError, asyncio.IncompleteReadError) as error:
         raise OutageError("MySQL is unavailable") from error
+    except RuntimeError as error:
+        if "Transport" not in str(error):
+            raise
+        raise OutageError("MySQL is unavailable") from error  # uvloop, on a socket just closed

@@ -15,10 +15,16 @@ def _host(host: str) -> str:
         raise ValueError("is not a host name or an IP address") from None
 
 
+def _login(text: str) -> str:
+    if any(character < " " for character in text):
+        raise ValueError("holds a control character")
+    return text
+
+
 Scheme = Annotated[Literal["http", "https", "socks5"], f.AnyCase]
 Host = Annotated[str, Field(max_length=255), AfterValidator(_host)]
 Port = Annotated[f.Count, Field(ge=1, le=65_535)]
-Login = Annotated[str, Field(max_length=255, pattern=r"^[^\x00-\x1f]*$")]
+Login = Annotated[str, Field(max_length=255), AfterValidator(_login)]
 
 
 class ProxyChange(f.Form):
