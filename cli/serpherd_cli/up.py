@@ -1,6 +1,7 @@
 """`serpherd up`. The stack itself is imported only when the command runs."""
 
 import signal
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -67,9 +68,9 @@ async def _run_until_signalled(stack: "Stack", folder: Path) -> None:
             typer.echo(_welcome(stack.info, folder))
             await asyncio.Event().wait()
 
+    @cache  # a second signal must not cut the stopping short
     def stop() -> None:
-        if not running.cancelling():  # a second signal must not cut the stopping short
-            running.cancel()
+        running.cancel()
 
     running = asyncio.create_task(run())
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN

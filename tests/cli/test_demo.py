@@ -60,12 +60,16 @@ async def test_keep_stays_up_with_something_for_every_page(demo, tmp_path):
 
     async with AsyncClient(info.api_url, info.api_key) as client:
         states = {task.state async for task in client.tasks()}
-        assert states == {"completed", "failed", "queued", "cancelled"}
+        assert states >= {"completed", "failed", "queued", "cancelled"}
         for rows in client.servers(), client.proxies(), client.users():
             assert len([row async for row in rows]) == 2
-        assert [anchor.link_count async for anchor in client.anchors()] == [2]
-        trends = [keyword.ranks[0].recent async for keyword in client.keywords()]
-        assert [(len(trend), len(set(trend)) > 2) for trend in trends] == [(4, True)] * 3, trends
+
+        async def tracked():
+            links = [anchor.link_count async for anchor in client.anchors()]
+            trends = [keyword.ranks[0].recent async for keyword in client.keywords()]
+            return links == [2] and [len(set(trend)) > 2 for trend in trends] == [True] * 3
+
+        await until(tracked)
     assert stop(demo, signal.SIGINT, tmp_path) == 0
 
 

@@ -12,6 +12,7 @@ from bson import ObjectId
 from serpherd import clock
 from serpherd.rules.events import Announcement, CacheMissed
 from serpherd.stores.bus import Bus
+from serpherd.stores.mongo import among
 from serpherd.stores.tables import servers
 from serpherd_cli.repair.audit import audit
 from serpherd_cli.repair.replay import replay
@@ -53,7 +54,8 @@ async def test_replay_restores_every_projection(serpherd, user, new_worker, new_
         paths += [f"/batches/{task['batch_id']}" for task in (done[0], waiting)]
         return [await user.get(path) for path in paths]
 
-    before, events = await answers(), await stores.mongo.events.count_documents({})
+    own = {"task": among(task["task_id"] for task in (*done, pending, waiting, cancelled))}
+    before, events = await answers(), await stores.mongo.events.count_documents(own)
     for projection in stores.mongo.projections:
         await projection.drop()
     assert await answers() != before
@@ -62,7 +64,7 @@ async def test_replay_restores_every_projection(serpherd, user, new_worker, new_
 
     assert await answers() == before
     assert await serpherd("audit") == (0, "Clean: log, pools, ledger and deliveries agree.\n")
-    assert await stores.mongo.events.count_documents({}) == events
+    assert await stores.mongo.events.count_documents(own) == events
     assert await stores.mongo.deliveries.find_one({"_id": ObjectId(pending["task_id"])})
     await new_worker()
     await user.task(waiting, "completed")

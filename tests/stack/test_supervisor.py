@@ -89,3 +89,13 @@ async def test_a_full_log_is_set_aside_and_the_child_writes_on(folder, superviso
 
 def test_restarts_slow_down_but_never_stop():
     assert [back_off(deaths) for deaths in (0, 1, 5, 10_000)] == [0.1, 0.2, 3.2, 3.2]
+
+
+async def test_a_stop_at_the_instant_that_the_keepers_own_timer_fires_still_stops(folder):
+    one = child.Child(program(folder), folder, lambda: None)
+    await one.start()
+    while not one._keeper.cancelling():  # as it is for a moment every two seconds
+        await asyncio.sleep(0)
+    async with asyncio.timeout(20):
+        await one.stop()
+    assert one.pid is None

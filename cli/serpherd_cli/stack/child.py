@@ -50,10 +50,11 @@ class Child:
         self._changed = changed
         self._deaths = 0
         self._keeper: asyncio.Task[None] | None = None
-        self._stop_signal = signal.SIGTERM
+        self._stop_signal: signal.Signals | None = None
 
     async def start(self) -> None:
         """Start it and wait until it answers."""
+        self._stop_signal = None
         self._keeper = asyncio.create_task(self._keep_running())
         give_up_at = self._deaths + START_TRIES
         problem = "its port is closed"
@@ -78,7 +79,7 @@ class Child:
 
     async def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
         if self._keeper:
-            if not self._keeper.cancelling():
+            if self._stop_signal is None:  # a second cancellation would cut its patience short
                 self._stop_signal = how
                 self._keeper.cancel()
             await asyncio.wait([self._keeper])
@@ -126,7 +127,7 @@ class Child:
             return process.returncode
         finally:
             if process.returncode is None:
-                signal_group(process.pid, self._stop_signal)
+                signal_group(process.pid, self._stop_signal or signal.SIGTERM)
                 await _wait(process, STOP_SECONDS)
             signal_group(process.pid, signal.SIGKILL)  # also whatever it started
             await process.wait()
