@@ -30,10 +30,10 @@ async def servers(load: Load, fleet: Fleet, record: Record) -> None:
     """Both fleets have the same slots in all, so that only the number of servers differs."""
     plan = record.plan
     total = plan.servers * math.ceil(plan.slots / plan.servers)
-    for measure, count in (("few servers", SERVERS), ("many servers", plan.servers)):
-        await fleet.replace(count, math.ceil(total / count))
-        await load.warm_up(plan.warm_tasks)
-        for _ in range(plan.runs):
+    for _ in range(plan.runs):  # by turns, since a shared machine's speed drifts
+        for measure, count in (("few servers", SERVERS), ("many servers", plan.servers)):
+            await fleet.replace(count, math.ceil(total / count))
+            await load.warm_up(plan.warm_tasks)
             rate = await load.rate(new_keywords(plan.window_tasks))
             if (used := len(load.peers.tally.servers)) < min(count, plan.window_tasks):
                 raise BadRunError(f"only {used} of {count} servers got a task")

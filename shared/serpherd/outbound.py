@@ -110,6 +110,8 @@ async def request(
 async def _start_of(response: aiohttp.ClientResponse) -> bytes:
     """Reading a short body to its end keeps the connection open for the next request."""
     body = b""
+    if response.content.at_eof():
+        return body
     with suppress(TimeoutError, aiohttp.ClientError, OSError):
         async with asyncio.timeout(1):
             while len(body) < REPLY_BYTES and not response.content.at_eof():

@@ -104,7 +104,7 @@ async def test_a_bad_receiver_is_cut_off_and_holds_up_no_other(
 
 async def test_more_webhooks_than_fit_in_memory_all_arrive_once(user, new_worker, receiver):
     async def bulky(task):
-        return {"result_status": 1, "search_data": {"organic": [{"snippet": "z" * 50_000}]}}
+        return {"result_status": 1, "search_data": {"organic": [{"snippet": "z" * 70_000}]}}
 
     async def after_a_while(request):
         await all_done.wait()

@@ -29,7 +29,7 @@ TRIES = Counter("serpherd_webhook_tries", "Tries at delivering a webhook.", ["ou
 SENDERS_EACH = 32
 CLAIM_SIZE = 250
 # With this much in memory a line takes no more than it can send at once.
-MEMORY_BYTES = 48 << 20
+MEMORY_BYTES = 32 << 20
 
 Outcome = WebhookDelivered | WebhookFailed
 

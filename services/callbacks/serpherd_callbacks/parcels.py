@@ -9,8 +9,9 @@ from serpherd.rules.task import Task
 from serpherd.rules.views import task_view, webhook_body
 from serpherd.stores.notices import Notice
 
-LINE_BYTES = 4 << 20
-LINE_LENGTH = 2000
+# About what a quick receiver takes before a claim lapses. The rest costs a second trip to the store.
+LINE_BYTES = 24 << 20
+LINE_LENGTH = 8000
 
 
 class Parcel(NamedTuple):
