@@ -30,7 +30,7 @@ from serpherd.stores.routing import (
 
 log = structlog.get_logger()
 
-OUTBOX_BYTES = 32 << 20  # what waits in memory while the broker is down; the oldest goes first
+UNSENT_BYTES = 32 << 20  # what waits in memory while the broker is down; the oldest goes first
 DUDS = 3  # connections in a row on which the queues timed out, before they are made anew
 PREFETCH = 16
 TIMEOUT_SECONDS = 5
@@ -55,8 +55,8 @@ class Bus:
     def __init__(self, url: str) -> None:
         self._url = url
         self._consumer: tuple[str, Callable[[bytes], Awaitable[None]]] | None = None
-        self._outbox: deque[tuple[str, bytes]] = deque()
-        self._outbox_bytes = 0
+        self._unsent: deque[tuple[str, bytes]] = deque()
+        self._unsent_bytes = 0
         self._broker: RabbitBroker | None = None
         self._is_known_down = False
         self._duds = 0
@@ -77,10 +77,10 @@ class Bus:
         ends_scrape, owes_webhook = task.is_finished and bool(task.began_at), bool(task.deliver_at)
         about = task.request.identity, str(task.lane), ends_scrape, owes_webhook
         encoded = msgspec.json.encode(e.Announcement(task.id, task.seq, at, *about, event))
-        self._outbox.append((type(event).__name__, encoded))
-        self._outbox_bytes += len(encoded)
-        while self._outbox_bytes > OUTBOX_BYTES:
-            self._outbox_bytes -= len(self._outbox.popleft()[1])
+        self._unsent.append((type(event).__name__, encoded))
+        self._unsent_bytes += len(encoded)
+        while self._unsent_bytes > UNSENT_BYTES:
+            self._unsent_bytes -= len(self._unsent.popleft()[1])
         self._flushed.clear()
         self._stirred.set()
 
@@ -163,7 +163,7 @@ class Bus:
             while not lost.is_set():
                 self._stirred.clear()
                 await self._publish(broker)
-                if not self._outbox and not lost.is_set():
+                if not self._unsent and not lost.is_set():
                     self._flushed.set()
                     await self._stirred.wait()
             raise ConnectionError
@@ -204,12 +204,12 @@ class Bus:
         await broker.start()
 
     async def _publish(self, broker: RabbitBroker) -> None:
-        taken = [self._outbox.popleft() for _ in range(min(len(self._outbox), 4 * MESSAGE_EVENTS))]
+        taken = [self._unsent.popleft() for _ in range(min(len(self._unsent), 4 * MESSAGE_EVENTS))]
         by_name = defaultdict(list)
         for name, announcement in taken:
             by_name[name].append(announcement)
         size = sum(len(announcement) for _, announcement in taken)
-        self._outbox_bytes -= size
+        self._unsent_bytes -= size
         sends = [
             broker.publish(
                 body,
@@ -228,6 +228,6 @@ class Bus:
             if ROUTED & by_name.keys():
                 self._duds = 0
         except BaseException:
-            self._outbox.extendleft(reversed(taken))
-            self._outbox_bytes += size
+            self._unsent.extendleft(reversed(taken))
+            self._unsent_bytes += size
             raise

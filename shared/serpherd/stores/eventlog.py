@@ -173,11 +173,6 @@ class EventLog:
                     self._announce(task, event, now)
         return changes
 
-    async def project(self, tasks: Sequence[Task], now: datetime) -> None:
-        """Bring all of these tasks' rows up to date."""
-        await self._record_ends(tasks)
-        await self.pools.move(tasks, now)
-
     async def _record_ends(self, tasks: Sequence[Task]) -> None:
         """The pool is the outbox: a document may leave only once this is on record."""
         if ended := [task for task in tasks if task.is_finished]:
