@@ -9,7 +9,7 @@ from serpherd.rules.task import Task
 from serpherd.rules.views import task_view, webhook_body
 from serpherd.stores.notices import Notice
 
-# About what a quick receiver takes before a claim lapses. The rest costs a second trip to the store.
+# About what a quick receiver takes before a claim lapses. The rest waits in the store.
 LINE_BYTES = 24 << 20
 LINE_LENGTH = 8000
 
