@@ -83,13 +83,18 @@ def split_url(url: str) -> SplitResult:
     return parts
 
 
+def as_url(site: str) -> str:
+    """`shop.example/blog` gives `https://shop.example/blog`. A URL stays as it is."""
+    return site if SCHEME.match(site) else f"https://{site}"
+
+
 def _url(url: str) -> str:
     split_url(url := url.strip())
     return url
 
 
 def _site(site: str) -> str:
-    split_url(site if SCHEME.match(site := site.strip()) else f"https://{site}")
+    split_url(as_url(site := site.strip()))
     return site_name(site)
 
 

@@ -110,13 +110,12 @@ class AnchorFields(f.Form):
     @classmethod
     def _host_or_url(cls, domain: str) -> str:
         domain = domain.strip()
-        pasted = domain if SCHEME.match(domain) else f"https://{domain}"
-        if f.split_url(pasted).username is not None:
+        if f.split_url(f.as_url(domain)).username is not None:
             raise ValueError("must not hold a user name or a password")
         return domain
 
     def query(self) -> AnchorQuery:
-        pasted = self.domain if SCHEME.match(self.domain) else f"https://{self.domain}"
+        pasted = f.as_url(self.domain)
         parts = f.split_url(pasted)
         host = ascii_host(parts.hostname or "")
         url = self.url
