@@ -8,7 +8,7 @@ RUN pip install --requirement requirements.txt
 COPY . .
 RUN pip install --no-deps .
 
-FROM python:3.11-slim
+FROM python:3.11-slim AS service
 RUN useradd --uid 10001 --no-create-home serpherd
 COPY --from=build /opt/serpherd /opt/serpherd
 WORKDIR /app
@@ -16,3 +16,16 @@ COPY deploy/register_worker.py deploy/
 ENV PATH=/opt/serpherd/bin:$PATH PYTHONUNBUFFERED=1
 USER 10001
 CMD ["serpherd", "--help"]
+
+# `--target worker` adds the browser. It needs a home that it can write to.
+FROM service AS worker
+USER root
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends chromium fonts-liberation xvfb \
+    && rm -rf /var/lib/apt/lists/*
+ENV HOME=/tmp
+USER 10001
+CMD ["serpherd", "worker", "--host", "0.0.0.0"]
+
+# The default target is the last one.
+FROM service

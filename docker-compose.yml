@@ -84,10 +84,13 @@ services:
   # It opens strangers' pages, so it has neither the stores' network nor their passwords.
   worker:
     <<: *serpherd
+    build: { context: ., target: worker }
     command: serpherd worker --host 0.0.0.0 --port 8100
     environment:
       SERPHERD_WORKER_SECRET: ${SERPHERD_WORKER_SECRET:?run sh deploy/make-env.sh}
       SERPHERD_WORKER_SLOTS: ${SERPHERD_WORKER_SLOTS:-10}
+      SERPHERD_WORKER_NO_BROWSER:
+      SERPHERD_WORKER_BROWSER_PAGES:
       SERPHERD_WORKER_OPENSERP:
       SERPHERD_WORKER_SEARXNG:
       SERPHERD_WORKER_SERPAPI_KEY:

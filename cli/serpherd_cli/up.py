@@ -1,6 +1,7 @@
 """`serpherd up`. The stack itself is imported only when the command runs."""
 
 import signal
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -65,7 +66,7 @@ async def _run_until_signalled(stack: "Stack", folder: Path) -> None:
     async def run() -> None:
         typer.echo(f"Starting Serpherd in {folder} ...", err=True)
         async with stack:
-            typer.echo(_welcome(stack.info, folder))
+            typer.echo(_welcome(stack.info, folder, stack.env))
             await asyncio.Event().wait()
 
     @cache  # a second signal must not cut the stopping short
@@ -81,7 +82,15 @@ async def _run_until_signalled(stack: "Stack", folder: Path) -> None:
         running.result()
 
 
-def _welcome(info: "StackInfo", folder: Path) -> str:
+def _browser_note(env: Mapping[str, str]) -> str:
+    from serpherd_worker.browser.programs import find_programs, install_advice
+
+    if find_programs(env.get("SERPHERD_WORKER_BROWSER_PATH")):
+        return ""
+    return f"\nGoogle, Bing and YouTube need a browser, and none was found. {install_advice()}\n"
+
+
+def _welcome(info: "StackInfo", folder: Path, env: Mapping[str, str]) -> str:
     import shlex
 
     from serpherd_cli.stack import default_data_dir
@@ -96,7 +105,7 @@ Serpherd is ready.
   API        {info.api_url}/docs, with the api_key in {folder / "stack.json"}
   Callbacks  {info.callbacks_url}
   Logs       {folder / "logs"}
-
+{_browser_note(env) if info.pids["worker"] else ""}
 Next, open the console, or in another terminal run:
 
   {where}serpherd status

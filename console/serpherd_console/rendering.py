@@ -6,6 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
+from serpherd.models import rows
 from serpherd_console import charts, cookies, formats
 from serpherd_console.forms import Form
 from serpherd_console.guards import is_web_link
@@ -19,6 +20,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters.update(formats.FILTERS, sparkline=charts.sparkline)
+TEMPLATES.globals["result_rows"] = rows
 TEMPLATES.tests["web_link"] = is_web_link
 
 

@@ -1,14 +1,11 @@
 import ssl
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
-from types import SimpleNamespace
 
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-
-from serpherd_worker.search.direct import Browser
 
 
 @pytest.fixture(autouse=True)
@@ -20,16 +17,9 @@ def loopback_is_allowed(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def scrapers(monkeypatch):
-    """Sends every request of ddgs to `scrapers.url`, so that no test can reach a real engine."""
-    server, request = SimpleNamespace(url=None), Browser.request
-
-    def rerouted(browser, method, url, **options):
-        assert server.url, "this test has no stand-in for the engines"
-        return request(browser, method, f"{server.url}/{url.partition('://')[2]}", **options)
-
-    monkeypatch.setattr(Browser, "request", rerouted)
-    return server
+def unread_dir(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    return tmp_path / "serpherd/unread-pages"
 
 
 @pytest.fixture

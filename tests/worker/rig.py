@@ -16,6 +16,9 @@ from serpherd_worker.check.master import playing_master
 from serpherd_worker.check.results import fault_in
 
 SECRET = new_secret()
+PASSWORD = "s3cret-w0rd"
+# The proxy has an address of its own, which is outside SERPHERD_ALLOW_NETWORKS.
+PROXY = "127.0.0.3"
 
 
 class Site:
@@ -77,9 +80,12 @@ def own(handle, **options):
 
 @asynccontextmanager
 async def bundled(**options):
-    with bundled_worker(Options(SECRET, **{"direct": False, **options})) as worker:
-        async with before(worker) as master:
-            yield master
+    """It scrapes only the engines in `engine_urls`, so that no test can reach a real one."""
+    async with (
+        bundled_worker(Options(direct=False, **options), SECRET) as worker,
+        before(worker) as master,
+    ):
+        yield master
 
 
 async def send(master, kind=KeywordTask, seconds=100, **fields):
@@ -132,3 +138,24 @@ async def until_listening(process, port, host="127.0.0.1"):
             if probe.connect_ex((host, port)) == 0:
                 return
         await asyncio.sleep(0.05)
+
+
+@asynccontextmanager
+async def real_proxy(scheme, folder):
+    """Gives the fields that describe it, but for its password."""
+    port = free_port()
+    config = folder / "tinyproxy.conf"
+    config.write_text(f"Port {port}\nListen {PROXY}\nBind {PROXY}\nBasicAuth crawler {PASSWORD}\n")
+    socks = f"microsocks -i {PROXY} -b {PROXY} -p {port} -u crawler -P {PASSWORD}".split()
+    with running(*(["tinyproxy", "-d", "-c", config] if scheme == "http" else socks)) as process:
+        await until_listening(process, port, PROXY)
+        yield {"scheme": scheme, "host": PROXY, "port": port, "username": "crawler"}
+
+
+@asynccontextmanager
+async def proxied(scheme, folder, password=PASSWORD):
+    async with (
+        real_proxy(scheme, folder) as proxy,
+        proxy_list(**proxy, password=password) as listed,
+    ):
+        yield listed.url

@@ -2,15 +2,17 @@
 
 import json
 import sys
-from contextlib import asynccontextmanager
 
 import pytest
 
 from tests.worker.engines import through
 from tests.worker.rig import (
+    PASSWORD,
+    PROXY,
     crawl,
     free_port,
-    proxy_list,
+    proxied,
+    real_proxy,
     redirect,
     running,
     search,
@@ -21,30 +23,6 @@ from tests.worker.rig import (
 pytestmark = [pytest.mark.system, pytest.mark.parametrize("scheme", ["http", "socks5"])]
 
 TEA = '<a href="https://shop.example/">tea</a>'
-PASSWORD = "s3cret-w0rd"
-# The proxy has an address of its own, which is outside SERPHERD_ALLOW_NETWORKS.
-PROXY = "127.0.0.3"
-
-
-@asynccontextmanager
-async def real_proxy(scheme, folder):
-    """Gives the fields that describe it, but for its password."""
-    port = free_port()
-    config = folder / "tinyproxy.conf"
-    config.write_text(f"Port {port}\nListen {PROXY}\nBind {PROXY}\nBasicAuth crawler {PASSWORD}\n")
-    socks = f"microsocks -i {PROXY} -b {PROXY} -p {port} -u crawler -P {PASSWORD}".split()
-    with running(*(["tinyproxy", "-d", "-c", config] if scheme == "http" else socks)) as process:
-        await until_listening(process, port, PROXY)
-        yield {"scheme": scheme, "host": PROXY, "port": port, "username": "crawler"}
-
-
-@asynccontextmanager
-async def proxied(scheme, folder, password=PASSWORD):
-    async with (
-        real_proxy(scheme, folder) as proxy,
-        proxy_list(**proxy, password=password) as listed,
-    ):
-        yield listed.url
 
 
 async def test_a_task_goes_from_the_api_through_the_proxy_to_its_webhook(
@@ -99,8 +77,8 @@ async def test_a_proxy_is_no_way_to_a_private_address(scheme, tmp_path):
     assert private.paths == []
 
 
-async def test_a_direct_search_goes_through_the_proxy(scheme, tmp_path, scrapers):
-    async with proxied(scheme, tmp_path) as url, through("direct", scrapers) as (master, server):
+async def test_a_direct_search_goes_through_the_proxy(scheme, tmp_path):
+    async with proxied(scheme, tmp_path) as url, through("direct") as (master, server):
         result = await search(master, engine="duckduckgo", proxy_url=url)
     assert result["result_status"] == 1
     assert {request.remote for request in server.requests} == {PROXY}

@@ -69,6 +69,12 @@ async def test_a_word_that_searx_would_obey_stays_text(master, word):
     assert (unquote(first["title"]), first["snippet"]) == (f'"{word}" tea', "/google")
 
 
+@pytest.mark.parametrize("keyword", ["random color", "max 90"])
+async def test_a_keyword_that_an_answerer_would_take_gets_results(master, keyword):
+    first = (await search(master, keyword))["search_data"]["organic"][0]
+    assert unquote(first["title"]).lower() == keyword
+
+
 async def test_no_results_is_an_answer(master):
     assert (await search(master, "nothing"))["result_status"] == -2
 

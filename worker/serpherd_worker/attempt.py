@@ -5,6 +5,7 @@ import random
 import traceback
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from typing import TypeVar
 
 import aiohttp
 import structlog
@@ -13,6 +14,7 @@ from yarl import URL
 from serpherd_worker.egress import NETWORK_ERRORS, Egress
 from serpherd_worker.protocol import Result, Status, Task, TaskError, result_body
 
+T = TypeVar("T", bound=Task)
 Handler = Callable[[Task, Egress], Awaitable[Result]]
 
 # A late success still completes its task, so outlast a restart or an outage of the master.
@@ -24,35 +26,49 @@ log = structlog.get_logger()
 
 
 async def work(handle: Handler, task: Task, egress: Egress) -> bytes:
-    """Run the handler until the deadline, and give the body to post."""
+    """Run the handler, and give the body to post."""
+    result = await run(handle, task, egress)
+    try:
+        return result_body(task, result, egress.issued)
+    except Exception as error:  # the handler's own object may be anything
+        return result_body(
+            task, _cleaned(task, _failure(task, error, egress), egress), egress.issued
+        )
+
+
+async def run(handle: Callable[[T, Egress], Awaitable[Result]], task: T, egress: Egress) -> Result:
+    """Run the handler until the deadline. Whatever it raises becomes a result."""
     deadline = asyncio.timeout(task.seconds_left)
     try:
         if task.seconds_left <= 0:
             raise TaskError("The task came after its deadline. Is the worker's clock right?")
         async with deadline:
-            result = await handle(task, egress)
-        return _body(task, result, egress)
-    except TaskError as error:
-        result = Result(error.status, error=str(error))
+            return _cleaned(task, await handle(task, egress), egress)
     except asyncio.CancelledError:
         result = Result(Status.ERROR, error="The worker was stopped.")
     except Exception as error:
-        # The text of an unforeseen error may hold anything, so only the log gets it.
-        reason = f"The worker failed with {type(error).__name__}; see its log."
-        if deadline.expired():
-            reason = "The worker did not finish by the deadline."
-        else:
-            trace = egress.redact(traceback.format_exc())
-            log.error("handler failed", task_id=task.task_id, exception=trace)
-        result = Result(Status.ERROR, error=reason)
-    return _body(task, result, egress)
+        late = Result(Status.ERROR, error="The worker did not finish by the deadline.")
+        result = late if deadline.expired() else _failure(task, error, egress)
+    return _cleaned(task, result, egress)
 
 
-def _body(task: Task, result: Result, egress: Egress) -> bytes:
+def _failure(task: Task, error: Exception, egress: Egress) -> Result:
+    if isinstance(error, TaskError):
+        return Result(error.status, error=str(error))
+    # The text of an unforeseen error may hold anything, so only the log gets it.
+    trace = egress.redact("".join(traceback.format_exception(error)))
+    log.error("handler failed", task_id=task.task_id, exception=trace)
+    return Result(
+        Status.ERROR, error=f"The worker failed with {type(error).__name__}; see its log."
+    )
+
+
+def _cleaned(task: Task, result: Result, egress: Egress) -> Result:
+    """With the proxy's password taken out of its error."""
     if result.error:
         result = replace(result, error=egress.redact(result.error)[:500])
         log.info("attempt failed", task_id=task.task_id, error=result.error)
-    return result_body(task, result, egress.issued)
+    return result
 
 
 async def report(master: aiohttp.ClientSession, task: Task, body: bytes) -> None:

@@ -1,26 +1,30 @@
 """The bundled worker: the crawler and the keyword back ends, on the worker library."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from serpherd_worker.browser.pool import BrowserPool
 from serpherd_worker.crawl.anchors import find_anchors
 from serpherd_worker.crawl.crawler import Budget
 from serpherd_worker.egress import Egress
 from serpherd_worker.protocol import AnchorTask, Result, Task
 from serpherd_worker.search.backend import Backend
+from serpherd_worker.search.browser import BrowserSearch
+from serpherd_worker.search.direct import Direct
 from serpherd_worker.search.keywords import KeywordSearch
 from serpherd_worker.search.local import Local
 from serpherd_worker.search.openserp import OpenSerp
 from serpherd_worker.search.searxng import Searxng
 from serpherd_worker.search.serpapi import SerpApi
+from serpherd_worker.search.sites import Sites
+from serpherd_worker.search.unread import UnreadPages, default_folder
 from serpherd_worker.server import Worker
 
 
 @dataclass(frozen=True)
 class Options:
-    secret: str = field(repr=False)
-    slots: int = 10
     budget: Budget = field(default_factory=Budget)
     local_site: str | None = None
     openserp: str | None = None
@@ -28,40 +32,51 @@ class Options:
     serpapi_key: str | None = field(default=None, repr=False)
     serpapi_url: str = "https://serpapi.com"
     direct: bool = True
+    engine_urls: Mapping[str, str] = field(default_factory=dict)
+    browser: bool = True
+    browser_path: str | None = None
+    browser_pages: int = 4
+    unread_dir: Path = field(default_factory=default_folder)
     best_effort: bool = False
 
 
-@contextmanager
-def bundled_worker(options: Options) -> Iterator[Worker]:
-    local = Local(options.local_site, options.budget) if options.local_site else None
-    backends: list[Backend] = [local] if local else []
-    keywords = KeywordSearch([*backends, *_remote_backends(options)], options.best_effort)
+@asynccontextmanager
+async def bundled_worker(options: Options, secret: str, slots: int = 10) -> AsyncIterator[Worker]:
+    async with bundled_search(options) as keywords:
 
-    async def refuse(task: Task) -> str | None:
-        return None if isinstance(task, AnchorTask) else await keywords.refusal(task)
+        async def refuse(task: Task) -> str | None:
+            return None if isinstance(task, AnchorTask) else await keywords.refusal(task)
 
-    async def handle(task: Task, egress: Egress) -> Result:
-        if isinstance(task, AnchorTask):
-            return await find_anchors(task, egress, options.budget)
-        return await keywords.run(task, egress)
+        async def handle(task: Task, egress: Egress) -> Result:
+            if isinstance(task, AnchorTask):
+                return await find_anchors(task, egress, options.budget)
+            return await keywords.run(task, egress)
 
-    try:
-        yield Worker(handle, secret=options.secret, slots=options.slots, refuse=refuse)
-    finally:
-        if local:
-            local.close()
+        yield Worker(handle, secret=secret, slots=slots, refuse=refuse)
 
 
-def _remote_backends(options: Options) -> Iterator[Backend]:
-    """In order of preference: the operator's own servers, the paid one, then scraping."""
+@asynccontextmanager
+async def bundled_search(options: Options) -> AsyncIterator[KeywordSearch]:
+    """The back ends in order of preference: the operator's own, the paid one, then scraping."""
+    sites, unread = Sites(options.engine_urls, options.direct), UnreadPages(options.unread_dir)
+    backends: list[Backend] = []
+    browser = None
+    async with AsyncExitStack() as exits:
+        if options.local_site:
+            backends.append(local := Local(options.local_site, options.budget))
+            exits.callback(local.close)
+        backends += [*_services(options), Direct(sites, unread)]
+        if options.browser:
+            pool = BrowserPool(options.browser_path, options.browser_pages)
+            exits.push_async_callback(pool.close)
+            backends.append(browser := BrowserSearch(pool, sites, unread))
+        yield KeywordSearch(backends, options.best_effort, browser)
+
+
+def _services(options: Options) -> Iterator[Backend]:
     if options.openserp:
         yield OpenSerp(options.openserp)
     if options.searxng:
         yield Searxng(options.searxng)
     if options.serpapi_key:
         yield SerpApi(options.serpapi_key, options.serpapi_url)
-    if options.direct:
-        # Imported only when wanted: ddgs loads lxml and a browser's TLS stack.
-        from serpherd_worker.search.direct import Direct
-
-        yield Direct()

@@ -77,7 +77,7 @@ class Worker:
     def run(self, host: str = "127.0.0.1", port: int = 8100) -> None:
         """Serve until SIGINT or SIGTERM."""
         logs.configure("worker", load(Environment).log_level)
-        asyncio.run(self._serve_until_signal(host, port))
+        asyncio.run(self.serve_until_signal(host, port))
 
     @asynccontextmanager
     async def serving(self, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
@@ -94,7 +94,8 @@ class Worker:
                 finally:
                     await self._drain()
 
-    async def _serve_until_signal(self, host: str, port: int) -> None:
+    async def serve_until_signal(self, host: str, port: int) -> None:
+        """Internal: `run`, inside a running event loop."""
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(number, stop.set)

@@ -10,18 +10,6 @@ if TYPE_CHECKING:
     from serpherd_cli.commands.session import Session
 
 
-def _place(text: str | None) -> dict[str, float] | None:
-    if text is None:
-        return None
-    try:
-        lat, lng = map(float, text.split(","))
-    except ValueError:
-        raise typer.BadParameter(
-            "must be LAT,LNG, such as 52.52,13.40", param_hint="--geo"
-        ) from None
-    return {"lat": lat, "lng": lng}
-
-
 @w.client_command
 def search(
     session: "Session",
@@ -37,10 +25,10 @@ def search(
     results: w.Results = None,
     language: w.Language = None,
     country: w.Country = None,
-    geo: Annotated[str | None, typer.Option(metavar="LAT,LNG", help="Search from here.")] = None,
-    apple: Annotated[bool, typer.Option("--apple", help="As macOS or iOS.")] = False,
-    images: Annotated[bool, typer.Option("--images", help="Search images too.")] = False,
-    youtube: Annotated[bool, typer.Option("--youtube", help="Search YouTube too.")] = False,
+    geo: w.Geo = None,
+    apple: w.Apple = False,
+    images: w.Images = False,
+    youtube: w.YouTube = False,
     priority: w.Urgency = None,
     max_age: w.MaxAge = None,
     tags: w.Tags = None,
@@ -58,7 +46,7 @@ def search(
         result_num=results,
         language=language,
         country=country,
-        geo_location=_place(geo),
+        geo_location=w.place(geo),
         search_image=images,
         search_youtube=youtube,
         priority=priority,

@@ -21,13 +21,11 @@ from serpherd_cli.commands.wiring import Exit
 
 T = TypeVar("T")
 
-PIPE_WIDTH = 10_000  # so that no row is folded for `grep`
-
 
 class Session:
     def __init__(self, client: Client, as_json: bool) -> None:
         self.client, self.as_json = client, as_json
-        self._out = Console(width=None if sys.stdout.isatty() else PIPE_WIDTH)
+        self._out = tables.standard_output()
         self._err = Console(stderr=True)
 
     def show(self, value: object, *parts: RenderableType) -> None:
@@ -128,7 +126,7 @@ class Session:
         shares_the_screen = sys.stdout.isatty() and not progress.disable
         if shares_the_screen:
             progress.stop()
-        self.show(task, tables.headline(task), *tables.findings(task), "")
+        self.show(task, tables.headline(task), *tables.findings(task.search_data), "")
         if shares_the_screen:
             progress.start()
 

@@ -1,13 +1,18 @@
 """Values as a terminal shows them. Every text passes through `plain`, since much is scraped."""
 
+import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from textwrap import shorten
+from typing import Any
 
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from serpherd.models import Task, TaskEvent
+from serpherd.models.rows import SECTIONS, Row, sections
 
 COLOURS = {
     **dict.fromkeys(("completed", "up", "ranked", "active", "found"), "green"),
@@ -17,8 +22,13 @@ COLOURS = {
 }
 # These reorder the text after them. Other format characters, such as joiners, belong to words.
 REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
-SECTIONS = ("organic", "videos", "images")
+PIPE_WIDTH = 10_000  # so that no row is folded for `grep`
+SUMMARY_CHARACTERS = 100
 EVENT_NOISE = ("lease_id", "deadline", "expires_at")
+
+
+def standard_output() -> Console:
+    return Console(width=None if sys.stdout.isatty() else PIPE_WIDTH)
 
 
 def harmless(text: str) -> str:
@@ -74,7 +84,9 @@ def subject(task: Task) -> str:
 
 def remark(task: Task) -> str:
     reason = task.error or task.waiting
+    ignored = (task.search_data or {}).get("ignored")
     notes = {
+        f"not applied: {plain(ignored)}": ignored,
         "cached": task.cached,
         "nothing found": task.result_status == -2,
         "the crawl was cut short": (task.search_data or {}).get("truncated"),
@@ -87,18 +99,22 @@ def headline(task: Task) -> Text:
     return Text("  ").join(part for part in parts if part)
 
 
-def findings(task: Task) -> list[Table]:
-    """A table for each list in a task's result."""
-    data, tables = task.search_data or {}, []
-    for section in SECTIONS:
-        if hits := data.get(section):
-            title = "Title" if section == "organic" else section.title()
-            rows = ([hit.get(name) for name in ("position", "title", "link")] for hit in hits)
-            tables.append(table(("#", title, "Link"), rows))
-    if matches := data.get("anchor_text"):
-        rows = ([m.get("text") or m.get("key"), m.get("link"), m.get("page")] for m in matches)
-        tables.append(table(("Text", "Link", "On page"), rows))
+def findings(data: Mapping[str, Any] | None) -> list[Table]:
+    """A table for each section of a task's `search_data`."""
+    tables = []
+    for name, rows in sections(data or {}).items():
+        if name == "anchor_text":
+            matches = ([m.get("text") or m.get("key"), m["link"], m.get("page")] for m in rows)
+            tables.append(table(("Text", "Link", "On page"), matches))
+        else:
+            heading = "Title" if name == "organic" else SECTIONS[name]
+            tables.append(table(("#", heading, "Link"), map(_finding, rows)))
     return tables
+
+
+def _finding(row: Row) -> tuple[object, ...]:
+    text = row["title"] or shorten(str(row["snippet"]), SUMMARY_CHARACTERS, placeholder=" …")
+    return row.get("position", ""), text, row["link"]
 
 
 def timeline(events: Sequence[TaskEvent]) -> Table:

@@ -52,7 +52,7 @@ def _task(session: "Session", task: "Task") -> None:
         ("Created", task.created_at),
         ("Finished", task.finished_at),
     )
-    session.show(task, headline(task), facts, *findings(task))
+    session.show(task, headline(task), facts, *findings(task.search_data))
 
 
 @w.subcommand(tasks, "show")

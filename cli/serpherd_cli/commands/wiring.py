@@ -61,8 +61,15 @@ def client_command(body: Callable[..., None]) -> Callable[..., None]:
         with open_session(url, data_dir, as_json) as session:
             body(session, **given)
 
+    return with_options(command, body, _shared)
+
+
+def with_options(
+    command: Callable[..., None], body: Callable[..., None], shared: Callable[..., object]
+) -> Callable[..., None]:
+    """Shows `command` to Typer with the parameters of `body` after its first, and of `shared`."""
     _, *own = inspect.signature(body).parameters.values()
-    parameters = [*own, *inspect.signature(_shared).parameters.values()]
+    parameters = [*own, *inspect.signature(shared).parameters.values()]
     vars(command)["__signature__"] = inspect.Signature(parameters)
     command.__annotations__ = {each.name: each.annotation for each in parameters}
     command.__name__, command.__doc__ = body.__name__, body.__doc__
@@ -91,6 +98,18 @@ def names(options: list[str] | None) -> list[str] | None:
     return options and [name.strip() for option in options for name in option.split(",")]
 
 
+def place(text: str | None) -> dict[str, float] | None:
+    if text is None:
+        return None
+    try:
+        lat, lng = map(float, text.split(","))
+    except ValueError:
+        raise typer.BadParameter(
+            "must be LAT,LNG, such as 52.52,13.40", param_hint="--geo"
+        ) from None
+    return {"lat": lat, "lng": lng}
+
+
 def _many(text: str, *flags: str, default: str | bool = False) -> Any:
     return typer.Option(*flags, help=f"{text} Repeatable.", show_default=default)
 
@@ -106,6 +125,10 @@ Results = Annotated[
 ]
 Language = Annotated[str | None, typer.Option(help="A BCP 47 tag, such as pt-BR.")]
 Country = Annotated[str | None, typer.Option(help="A two-letter code, such as BR.")]
+Geo = Annotated[str | None, typer.Option(metavar="LAT,LNG", help="Search from here.")]
+Apple = Annotated[bool, typer.Option("--apple", help="As macOS or iOS.")]
+Images = Annotated[bool, typer.Option("--images", help="Search images too.")]
+YouTube = Annotated[bool, typer.Option("--youtube", help="Search YouTube too.")]
 Urgency = Annotated[Priority | None, typer.Option(case_sensitive=False, show_default="normal")]
 MaxAge = Annotated[
     int | None, typer.Option(help="The oldest cached result to accept, in seconds. 0 is fresh.")

@@ -34,8 +34,8 @@ async def _track_ranks(client: AsyncClient, site: Site, stack: Stack) -> None:
 
 
 async def _leave_tasks_in_other_states(client: AsyncClient) -> None:
-    # The demo's workers have no back end for Google, so they refuse this one and it fails.
-    await _finish(client, await client.search("tea shops near me", engines="google"))
+    # The demo's workers have no back end for Yandex, so they refuse this one and it fails.
+    await _finish(client, await client.search("tea shops near me", engines="yandex"))
     await client.limit_engine("bing", 0)
     waiting = await client.search(["white tea", "black tea", "rooibos"], engines="bing")
     await client.cancel_task(waiting.tasks[0].task_id)

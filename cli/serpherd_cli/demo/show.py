@@ -78,7 +78,13 @@ class Demo:
             stack = await exits.enter_async_context(
                 Stack(self._folder, port=None, workers=0, env={"SERPHERD_EXTRA_ENGINES": "local"})
             )
-            args = ["--local-site", site.url, "--no-direct"]
+            args = [
+                "--local-site",
+                site.url,
+                "--no-direct",
+                "--engine-url",
+                f"google={site.engine_url}",
+            ]
             await together(*(stack.add_worker(n, first, 20, args) for n, first in WORKERS.items()))
             client = await exits.enter_async_context(
                 AsyncClient(stack.info.api_url, stack.info.api_key)

@@ -1,4 +1,4 @@
-"""The demo's own server on loopback: a small site to search, and a receiver for webhooks."""
+"""The demo's own server on loopback: a small site, a search engine and a webhook receiver."""
 
 import asyncio
 import tomllib
@@ -15,6 +15,7 @@ SHOP = "/shops/kettle/"
 PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>{title}</title><body>{body}</body></html>
 """
+SCRIPT_CHECK = "<script>document.cookie = 'ran=1'; location.reload()</script>"
 
 
 class Site:
@@ -33,9 +34,14 @@ class Site:
     def webhook_url(self) -> str:
         return f"{self.url}/webhook"
 
+    @property
+    def engine_url(self) -> str:
+        return f"{self.url}/engine"
+
     async def __aenter__(self) -> Self:
         app = web.Application()
         app.router.add_post("/webhook", self._receive)
+        app.router.add_get("/engine/search", self._search)
         app.router.add_get("/{path:.*}", self._show)
         self._runner = web.AppRunner(app, shutdown_timeout=1)
         await self._runner.setup()
@@ -56,6 +62,12 @@ class Site:
         if not (page := self.pages.get(request.path)):
             raise web.HTTPNotFound
         return web.Response(text=PAGE.format_map(page), content_type="text/html")
+
+    async def _search(self, request: web.Request) -> web.Response:
+        """Like Google, it gives results only to a browser that has run its script."""
+        page = files(__package__).joinpath("results.html").read_text("utf-8")
+        text = page.replace("{site}", self.url) if "ran" in request.cookies else SCRIPT_CHECK
+        return web.Response(text=text, content_type="text/html")
 
     async def _receive(self, request: web.Request) -> web.Response:
         try:

@@ -12,8 +12,9 @@ from rich.text import Text
 
 from serpherd import AsyncClient
 from serpherd.models import Task, TaskEvent
-from serpherd_cli.commands.tables import plain, subject, table, timeline
+from serpherd_cli.commands.tables import findings, plain, subject, table, timeline
 from serpherd_cli.demo.site import Site
+from serpherd_worker.browser.programs import find_programs, install_advice
 
 # With two devices these make 14 tasks: two full rounds of the weights 5 and 2.
 KEYWORDS = ("green tea", "oolong", "matcha", "teapot", "cold brew", "jasmine", "trà sen")
@@ -50,6 +51,7 @@ class Tour:
         count = len(anchors + searches + repeats)
         verdict = f"All {count} results arrived, each as a webhook with a valid signature."
         self.console.print(Text(f"\n{verdict}", "bold green"))
+        await self._show_browser_search()
 
     def tell(self, title: str, note: str, *parts: RenderableType) -> None:
         self.step += 1
@@ -129,6 +131,21 @@ class Tour:
             "Read one task's history",
             f"Every step of {subject(task)} is an event.",
             timeline(events),
+        )
+
+    async def _show_browser_search(self) -> None:
+        title = "Search a stand-in for Google with a real browser"
+        if not find_programs():
+            self.tell(title, f"Left out, since no browser was found. {install_advice()}")
+            return
+        began = time.monotonic()
+        sent = await self.client.search(KEYWORDS[0], webhook_url=self.site.webhook_url)
+        (task,) = await self._answers(sent.tasks)
+        self.tell(
+            title,
+            f"The demo's own page in Google's layout was read in {time.monotonic() - began:.1f} s, "
+            f"the browser's start included, with {task.serp.bytes_used:,} bytes of traffic.",
+            *findings(task.search_data),
         )
 
     async def _dispatches(self, tasks: Sequence[Task]) -> Counter[int]:

@@ -3,6 +3,19 @@
 from serpherd.models.accounts import ApiKey, Login, Me, NewApiKey, User
 from serpherd.models.base import FieldError, Model, Page, Problem, Record
 from serpherd.models.fleet import Engine, Proxy, ProxyImport, Rest, Server, ServerWithSecret
+from serpherd.models.serp import (
+    Ad,
+    AiOverview,
+    FeaturedSnippet,
+    Features,
+    Hit,
+    Link,
+    Place,
+    Question,
+    RelatedSearch,
+    Serp,
+    Story,
+)
 from serpherd.models.tasks import Batch, Reason, Submission, Task, TaskEvent
 from serpherd.models.tracking import (
     AnchorCheck,
@@ -18,6 +31,8 @@ from serpherd.models.tracking import (
 from serpherd.models.usage import Counts, DayUsage, EngineUsage, MinuteUsage, Overview
 
 __all__ = [
+    "Ad",
+    "AiOverview",
     "AnchorCheck",
     "AnchorImport",
     "AnchorLink",
@@ -28,8 +43,12 @@ __all__ = [
     "DayUsage",
     "Engine",
     "EngineUsage",
+    "FeaturedSnippet",
+    "Features",
     "FieldError",
+    "Hit",
     "KeywordImport",
+    "Link",
     "Login",
     "Me",
     "MinuteUsage",
@@ -37,16 +56,21 @@ __all__ = [
     "NewApiKey",
     "Overview",
     "Page",
+    "Place",
     "Problem",
     "Proxy",
     "ProxyImport",
+    "Question",
     "Rank",
     "RankCheck",
     "Reason",
     "Record",
+    "RelatedSearch",
     "Rest",
+    "Serp",
     "Server",
     "ServerWithSecret",
+    "Story",
     "Submission",
     "Task",
     "TaskEvent",

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from serpherd.models.base import Model
+from serpherd.models.serp import Serp
 
 State = Literal["queued", "running", "completed", "failed", "cancelled"]
 
@@ -51,6 +52,12 @@ class Task(Model):
     scraped_at: datetime | None
     error: Reason | None
     waiting: Reason | None
+
+    @property
+    def serp(self) -> Serp:
+        """`search_data` as a model. Raises `ValidationError` if the worker used another shape."""
+        data = self.search_data or {}
+        return Serp.model_validate({name: each for name, each in data.items() if each is not None})
 
 
 class Submission(Model):

@@ -30,6 +30,7 @@ class Options(Struct, frozen=True, omit_defaults=True):
     tags: tuple[str, ...] = ()
     metadata: str | None = None  # JSON text
     tracker: str | None = None  # the tracked keyword or anchor check that this is a run of
+    rechecks: str | None = None  # the task whose doubtful rank check this run repeats
 
 
 class TaskCreated(Versioned, frozen=True):

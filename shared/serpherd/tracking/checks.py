@@ -3,6 +3,7 @@
 Checks are stored for good. Add a field with a default; any other change needs a new `version`.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from serpherd.redirects import unwrap
 from serpherd.rules.answers import Status
 from serpherd.rules.events import Versioned
 from serpherd.rules.queries import KeywordQuery
@@ -20,6 +22,7 @@ MOST_RESULTS = 200
 MOST_MATCHES = 1000
 LAST_POSITION = 1000
 URL_BYTES = 2048
+BARE_HOST = re.compile(r"\s*[\w-]+(\.[\w-]+)+(:\d+)?([/?#]|\s*$)")
 MATCH_BYTES = {
     "key": 2800,
     "link": URL_BYTES,
@@ -33,6 +36,8 @@ Moment = tuple[datetime, str]  # a check's time and id, which order checks howev
 
 
 class Result(Struct, frozen=True, array_like=True):
+    """One place on the page. `host` and `link` are empty if its target is hidden."""
+
     position: int
     host: str  # in IDNA form, without `www.`
     link: str
@@ -67,6 +72,9 @@ class RankChecked(Checked, frozen=True):
     engine: str
     device: str
     results: tuple[Result, ...] | None  # in order of position; None if the check failed
+    snippet: Result | None = None  # the featured snippet's source, which Google lists only there
+    cut_short: bool = False  # the back end could not page as deep as was asked
+    inconclusive: bool = False  # it cannot show that a site is absent; see `ranks.doubts`
 
 
 class AnchorsChecked(Checked, frozen=True):
@@ -90,8 +98,16 @@ def check_of(task: Task) -> Check | None:
     if isinstance(query := request.query, KeywordQuery):
         results = tuple(sorted(_results(data.get("organic") or ()), key=lambda r: r.position))
         # A success without one readable link says nothing about the target.
-        answered = results or none_exist
-        return RankChecked(*about, query.engine, query.device, results if answered else None)
+        answered = any(result.link for result in results) or none_exist
+        snippet, ignored = data.get("featured_snippet"), data.get("ignored")
+        return RankChecked(
+            *about,
+            query.engine,
+            query.device,
+            results if answered else None,
+            snippet=_result(1, snippet) if isinstance(snippet, dict) else None,
+            cut_short=isinstance(ignored, list) and "result_num" in ignored,
+        )
 
     listed = data.get("anchor_text") or ()
     readable = [match for each in listed if (match := _match(each))]
@@ -120,14 +136,23 @@ def _results(organic: Sequence[dict[str, Any]]) -> Iterator[Result]:
     """The worker's positions if all of them are sound, and else the order of its list."""
     organic = organic[:MOST_RESULTS]
     positions = [position for each in organic if (position := _position(each.get("position")))]
-    if len(positions) < len(organic):
+    if len(set(positions)) < len(organic):
         positions = list(range(1, len(organic) + 1))
-    for position, each in zip(positions, organic, strict=True):
-        link = (_text(each.get("link"), URL_BYTES) or "").strip()
-        try:
-            yield Result(position, host_and_path(link)[0], link)
-        except ValueError:
-            continue
+    return map(_result, positions, organic)
+
+
+def _result(position: int, listed: dict[str, Any]) -> Result:
+    posted = listed.get("link")
+    link = _text(isinstance(posted, str) and unwrap(_with_scheme(posted)), URL_BYTES) or ""
+    try:
+        return Result(position, host_and_path(link)[0], link)
+    except ValueError:
+        return Result(position, "", "")
+
+
+def _with_scheme(link: str) -> str:
+    """Some workers post `shop.example/tea`."""
+    return f"https://{link.strip()}" if BARE_HOST.match(link) else link
 
 
 def _match(listed: dict[str, Any]) -> Match | None:

@@ -4,27 +4,23 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from serpherd.models import Features, Hit
+from serpherd.redirects import unwrap
 from serpherd_worker.protocol import MAX_RESULT_BYTES, AnchorTask, Status, Task, faults
 
 
-class _Strict(BaseModel, strict=True):
-    """`"1"` is not 1 to every reader."""
-
-
-class _Organic(_Strict):
+class _Organic(Hit):
     position: Annotated[int, Field(ge=1)]
-    link: Annotated[str, Field(pattern=r"(?i)^https?://")]
-    title: str | None = None
-    snippet: str | None = None
+    link: Annotated[str, Field(pattern=r"(?i)^https?://")] | None
 
 
-class _Anchor(_Strict):
+class _Anchor(BaseModel):
     key: str
     link: str
     element: str | None = None
 
 
-class _Data(_Strict):
+class _Data(Features):
     url: str | None = None
     organic: list[_Organic] | None = None
     images: list[dict[str, object]] | None = None
@@ -32,7 +28,7 @@ class _Data(_Strict):
     anchor_text: list[_Anchor] | None = None
 
 
-class Posted(_Strict):
+class Posted(BaseModel):
     task_id: str
     result_status: Literal[1, 0, -1, -2, -3]
     proxy: dict[str, object] | None = None
@@ -43,8 +39,8 @@ class Posted(_Strict):
 def fault_in(body: bytes, task: Task) -> str | None:
     if len(body) > MAX_RESULT_BYTES:
         return "it is larger than 2 MiB"
-    try:
-        result = Posted.model_validate_json(body)
+    try:  # strictly, since `"1"` is not 1 to every reader
+        result = Posted.model_validate_json(body, strict=True)
     except ValidationError as error:
         return faults(error)
     data = result.search_data or _Data()
@@ -58,4 +54,6 @@ def fault_in(body: bytes, task: Task) -> str | None:
         return "the positions in search_data.organic must rise"
     if Status(result.result_status) is Status.SUCCESS and not positions:
         return "result_status is 1 but search_data.organic is empty; nothing found is -2"
+    if positions and not any(unwrap(row.link or "") for row in data.organic or []):
+        return "no link in search_data.organic has a known target; such a result is -1"
     return None

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 
 from serpherd_worker.crawl.page import Page
 
-WALL_SCRIPTS = re.compile(r"cf_chl_opt|captcha-delivery\.com|px-captcha|anomaly-modal")
+WALL_SCRIPTS = re.compile(
+    r"cf_chl_opt|captcha-delivery\.com|px-captcha|anomaly-modal|anubis_challenge"
+)
 WALL_TITLES = re.compile(
     r"(just a moment|attention required|captcha( required| challenge)?|security check|robot check"
     r"|human verification|ddos-guard|pardon our interruption)\W*(cloudflare)?",

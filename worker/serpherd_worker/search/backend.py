@@ -2,34 +2,44 @@
 
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Literal, Protocol
 
 from serpherd_worker.egress import Egress
 from serpherd_worker.protocol import KeywordTask
+from serpherd_worker.serp.page import ResultPage
 
 Section = Literal["organic", "images", "videos"]
 # The fields of a task that not every back end can honour.
 Feature = Literal[
     "device", "geo_location", "search_image", "search_youtube", "device_os", "language", "country"
 ]
+Pages = AsyncGenerator[ResultPage, None]
+
+
+class Tier(IntEnum):
+    """Among back ends that can do a task, the lowest tier gets it."""
+
+    USUAL = 0
+    FALLBACK = 1  # the browser, which comes after any back end that the user set up
+    LAST_RESORT = 2
 
 
 @dataclass(frozen=True)
-class Hit:
-    title: str
-    link: str
-    snippet: str = ""
-    image: str | None = None
+class Support:
+    """How well a back end can do one task."""
 
-
-Pages = AsyncGenerator[list[Hit], None]
+    features: set[Feature]
+    tier: Tier = Tier.USUAL
+    can_page: bool = True
+    approximates: tuple[Feature, ...] = ()  # listed as ignored, whatever the task asks for
 
 
 class Backend(Protocol):
     name: str
 
-    async def features(self, task: KeywordTask) -> set[Feature] | None:
-        """What it can honour for this task, or None if it does not serve the engine."""
+    async def support(self, task: KeywordTask) -> Support | None:
+        """None if it does not serve the task's engine."""
 
     def pages(self, task: KeywordTask, section: Section, egress: Egress) -> Pages:
         """Page after page, in the engine's order. Raises TaskError or CaptchaError."""

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from serpherd_worker.browser.programs import install_advice
 from serpherd_worker.protocol import KeywordTask
-from serpherd_worker.search.backend import Backend, Feature
+from serpherd_worker.search.backend import Backend, Feature, Support
 
 # Without one of these the answer would be to another question. The rest are hints.
 ESSENTIAL: dict[Feature, str] = {
@@ -13,10 +14,13 @@ ESSENTIAL: dict[Feature, str] = {
     "search_image": "images",
     "search_youtube": "YouTube videos",
 }
+FIRST_PAGE = 10
 OPENSERP, SEARXNG, SERPAPI = "--openserp URL", "--searxng URL", "--serpapi-key KEY"
 DIRECT = "direct search (leave out --no-direct)"
+BROWSER = "the browser (leave out --no-browser and --no-direct)"
 FOR_ENGINE = {
-    **dict.fromkeys(("google", "bing", "yandex", "baidu"), (OPENSERP, SEARXNG, SERPAPI)),
+    **dict.fromkeys(("google", "bing"), (BROWSER, OPENSERP, SEARXNG, SERPAPI)),
+    **dict.fromkeys(("yandex", "baidu"), (OPENSERP, SEARXNG, SERPAPI)),
     **dict.fromkeys(("brave", "mojeek", "startpage"), (SEARXNG, DIRECT)),
     "duckduckgo": (OPENSERP, SEARXNG, SERPAPI, DIRECT),
     "yahoo": (SEARXNG, SERPAPI, DIRECT),
@@ -24,21 +28,26 @@ FOR_ENGINE = {
     "local": ("--local-site URL",),
 }
 FOR_FEATURE: dict[Feature, str] = {
-    "device": f"{SERPAPI} (google, bing, yahoo and baidu)",
-    "geo_location": f"{SERPAPI} (google and bing)",
-    "search_image": f"{OPENSERP}, or a SearXNG that has this engine's images",
-    "search_youtube": f"{OPENSERP}, {SERPAPI}, or a SearXNG that has youtube",
+    "device": f"the browser (google and bing) or {SERPAPI} (yahoo and baidu too)",
+    "geo_location": f"the browser (google) or {SERPAPI} (bing too)",
+    "search_image": f"the browser, {OPENSERP}, or a SearXNG that has this engine's images",
+    "search_youtube": f"the browser, {OPENSERP}, {SERPAPI}, or a SearXNG that has youtube",
 }
 
 
 @dataclass(frozen=True)
 class Choice:
     backend: Backend
-    ignored: list[Feature]
+    support: Support
+    missing: list[Feature]  # what the task asks for, and the back end cannot do
 
     @property
     def essentials(self) -> list[Feature]:
-        return [feature for feature in self.ignored if feature in ESSENTIAL]
+        return [feature for feature in self.missing if feature in ESSENTIAL]
+
+    @property
+    def ignored(self) -> list[Feature]:
+        return list(dict.fromkeys([*self.support.approximates, *self.missing]))
 
 
 def wanted(task: KeywordTask) -> list[Feature]:
@@ -55,13 +64,22 @@ def wanted(task: KeywordTask) -> list[Feature]:
 
 
 async def choose(task: KeywordTask, backends: Sequence[Backend]) -> Choice | None:
-    """The back end that leaves out least; among equals, the first."""
+    """By essentials left out, then depth, tier and hints left out; among equals, the first."""
+
+    def cost(choice: Choice) -> tuple[int, ...]:
+        too_shallow = not choice.support.can_page and task.result_num > FIRST_PAGE
+        return len(choice.essentials), too_shallow, choice.support.tier, len(choice.missing)
+
     choices = [
-        Choice(backend, [feature for feature in wanted(task) if feature not in features])
+        Choice(backend, support, [each for each in wanted(task) if each not in support.features])
         for backend in backends
-        if (features := await backend.features(task)) is not None
+        if (support := await backend.support(task))
     ]
-    return min(choices, key=lambda one: (len(one.essentials), len(one.ignored)), default=None)
+    return min(choices, key=cost, default=None)
+
+
+def no_browser(engine: str) -> str:
+    return f'This worker needs a browser for this search on "{engine}". {install_advice()}'
 
 
 def no_engine(engine: str) -> str:

@@ -1,61 +1,35 @@
-"""The engines that the ddgs library scrapes, with nothing to set up.
-
-Its engine classes are used one by one, because `DDGS().text` merges, reorders and swaps engines.
-"""
+"""The engines that answer plain HTTP, asked as the ddgs library asks them."""
 
 import asyncio
-import re
+from collections.abc import Mapping
 from itertools import count
-from typing import Any, ClassVar
+from typing import Any
+from urllib.parse import urlsplit
 
 import primp
-from ddgs.base import BaseSearchEngine
 from ddgs.engines import ENGINES
-from ddgs.results import TextResult
-from pydantic import BaseModel
 
-from serpherd_worker.crawl.challenge import is_challenge
-from serpherd_worker.crawl.page import read_page
 from serpherd_worker.egress import Egress
 from serpherd_worker.protocol import CaptchaError, KeywordTask, Proxy, TaskError
-from serpherd_worker.search.backend import Feature, Hit, Pages, Section
+from serpherd_worker.search.backend import Feature, Pages, Section, Support
 from serpherd_worker.search.locales import country_of, duckduckgo_region, language_of
-from serpherd_worker.search.youtube import only_videos
+from serpherd_worker.search.sites import Sites
+from serpherd_worker.search.unread import UnreadPages
+from serpherd_worker.serp import plain
+from serpherd_worker.serp.page import ResultPage, UnreadablePageError
+from serpherd_worker.serp.readers import IMAGE_READERS, READERS
+from serpherd_worker.serp.youtube import only_videos
 
 # Not all of ddgs's: its Google, when enabled, asks for the pages made for feature phones.
 SERVED = ("brave", "duckduckgo", "mojeek", "startpage", "yahoo")
 BLOCKS = (202, 403, 418, 429, 999)
-NO_RESULTS = re.compile(
-    r"no (more )?(results|pages)|(did not|didn['’]t|could not|couldn['’]t) "
-    r"(find|match) (any )?(results|documents)|not many great matches",
-    re.IGNORECASE,
-)
 
 
-class _Text(TextResult):
-    """ddgs decodes the escapes in a link, which turns `a%2Fb` into another link. This keeps it."""
-
-    _normalizers: ClassVar = {}
-
-
-class _Image(BaseModel):
-    title: str = ""
-    url: str = ""
-    image: str = ""
-
-
-class _Images(BaseModel):
-    """DuckDuckGo's reply, read here for the same reason."""
-
-    results: list[_Image] = []
-
-
-class Browser:
+class HttpClient:
     """Replaces ddgs's client, which may pose as a phone, and hides why a request failed."""
 
-    def __init__(self, task: KeywordTask, proxy: Proxy | None) -> None:
-        self.engine = task.engine
-        self.last_page = ""
+    def __init__(self, task: KeywordTask, proxy: Proxy | None, base_url: str | None) -> None:
+        self._engine, self._base_url = task.engine, base_url
         self.client = primp.Client(
             proxy=proxy.url.replace("socks5://", "socks5h://", 1) if proxy else None,
             timeout=max(1, min(20, task.seconds_left)),
@@ -64,51 +38,62 @@ class Browser:
         )
 
     def request(self, method: str, url: str, **options: Any) -> Any:
+        if self._base_url:
+            url = self._base_url + urlsplit(url)._replace(scheme="", netloc="").geturl()
         try:
             reply = self.client.request(method, url, **options)
-            self.last_page = reply.text
         except primp.PrimpError as error:
-            raise TaskError(f"Could not reach {self.engine}: {type(error).__name__}.") from None
+            raise TaskError(f"Could not reach {self._engine}: {type(error).__name__}.") from None
         if reply.status_code in BLOCKS or "/captcha" in reply.url.partition("?")[0]:
-            raise CaptchaError(f"{self.engine} blocked the search (HTTP {reply.status_code}).")
+            raise CaptchaError(f"{self._engine} blocked the search (HTTP {reply.status_code}).")
         if reply.status_code != 200:
-            raise TaskError(f"{self.engine} answered HTTP {reply.status_code}.")
+            raise TaskError(f"{self._engine} answered HTTP {reply.status_code}.")
         return reply
 
 
 class Direct:
     name = "direct"
 
-    async def features(self, task: KeywordTask) -> set[Feature] | None:
+    def __init__(self, sites: Sites, unread: UnreadPages) -> None:
+        self._sites, self._unread = sites, unread
+
+    async def support(self, task: KeywordTask) -> Support | None:
         if task.engine not in SERVED or task.engine not in ENGINES["text"]:
             return None
         features: set[Feature] = {"device_os", "search_youtube", *_region(task)[1]}
         if task.engine == "duckduckgo" and task.engine in ENGINES["images"]:
             features.add("search_image")
-        return features
+        return Support(features) if self._sites.allows(task.engine) else None
 
     async def pages(self, task: KeywordTask, section: Section, egress: Egress) -> Pages:
-        browser = Browser(task, await egress.proxy())
-        scraper = _scraper(task.engine, section, browser)
+        scraper = plain.ddgs_engine(task.engine, "images" if section == "images" else "text")
+        http = HttpClient(task, await egress.proxy(), self._sites.urls.get(task.engine))
+        http.client.headers_update(scraper.headers_update)
+        vars(scraper)["http_client"] = http
         query = f"{task.keyword} site:youtube.com" if section == "videos" else task.keyword
+        read = (IMAGE_READERS if section == "images" else READERS)[task.engine]
+
+        def download(number: int, form: Mapping[str, str]) -> str:
+            fields = form or scraper.build_payload(
+                query, _region(task)[0], "moderate", None, number
+            )
+            place = "params" if scraper.search_method == "GET" else "data"
+            return str(
+                http.request(scraper.search_method, scraper.search_url, **{place: fields}).text
+            )
+
+        page = ResultPage(has_next=True)
         for number in count(1):
-            found = await asyncio.to_thread(scraper.search, query, _region(task)[0], page=number)
-            if section == "images":
-                images = _Images.model_validate_json(browser.last_page).results
-                hits = [Hit(one.title, one.url, image=one.image) for one in images]
-            else:
-                hits = [Hit(one.title, one.href, one.body) for one in found or [] if one.href]
-            if not hits:
-                _explain_empty(browser, expects_results=number == 1 and section == "organic")
-            yield only_videos(hits) if section == "videos" else hits
-
-
-def _scraper(engine: str, section: Section, browser: Browser) -> BaseSearchEngine[Any]:
-    base = ENGINES["images" if section == "images" else "text"][engine]
-    scraper = type(base.__name__, (base,), {"result_type": _Text})()
-    browser.client.headers_update(base.headers_update)
-    scraper.http_client = browser
-    return scraper  # type: ignore[no-any-return]
+            text = await asyncio.to_thread(download, number, page.next_request)
+            try:
+                page = await asyncio.to_thread(read, text)
+            except UnreadablePageError as error:
+                if not page.has_next:  # past the last page, not every engine says so
+                    return
+                raise await self._unread.keep(task.engine, text, error) from None
+            yield ResultPage(only_videos(page.hits)) if section == "videos" else page
+            if task.engine == "duckduckgo" and section != "images" and not page.has_next:
+                return  # only its own form leads to another page
 
 
 def _region(task: KeywordTask) -> tuple[str, set[Feature]]:
@@ -118,14 +103,3 @@ def _region(task: KeywordTask) -> tuple[str, set[Feature]]:
     passed: dict[str, set[Feature]] = {"mojeek": {"country", "language"}, "startpage": {"country"}}
     region = f"{country_of(task) or 'us'}-{language_of(task) or 'en'}"
     return region, passed.get(task.engine, set())
-
-
-def _explain_empty(browser: Browser, expects_results: bool) -> None:
-    """A page without results is an answer only if it says so; it may be a wall, or a redesign."""
-    page = read_page("https://engine.invalid/", browser.last_page, 20_000)
-    if is_challenge(200, {}, browser.last_page, page):
-        raise CaptchaError(f"{browser.engine} asked for a captcha.")
-    if expects_results and not NO_RESULTS.search(page.text):
-        raise TaskError(
-            f"Could not read {browser.engine}'s page. A newer ddgs may know its layout."
-        )

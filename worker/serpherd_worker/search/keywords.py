@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import quote_plus
 
 from serpherd_worker.egress import Egress
-from serpherd_worker.protocol import KeywordTask, Result, Status, TaskError
-from serpherd_worker.search.backend import Backend, Hit, Pages, Section
-from serpherd_worker.search.choice import choose, no_engine, no_features
+from serpherd_worker.protocol import KeywordTask, Result, TaskError
+from serpherd_worker.search.backend import Backend, Pages, Section
+from serpherd_worker.search.browser import BrowserSearch
+from serpherd_worker.search.choice import Choice, choose, no_browser, no_engine, no_features
+from serpherd_worker.search.listing import Listing, result_of
 
-MAX_PAGES = 40
 # Where a person can see the same search. A back end's own URL may be private, or hold a key.
 RESULT_PAGES = {
     "baidu": "https://www.baidu.com/s?wd=",
@@ -25,6 +25,7 @@ RESULT_PAGES = {
     "startpage": "https://www.startpage.com/sp/search?query=",
     "yahoo": "https://search.yahoo.com/search?p=",
     "yandex": "https://yandex.com/search/?text=",
+    "youtube": "https://www.youtube.com/results?search_query=",
 }
 
 
@@ -32,52 +33,41 @@ RESULT_PAGES = {
 class KeywordSearch:
     backends: Sequence[Backend]
     best_effort: bool = False
+    browser: BrowserSearch | None = None  # also among the back ends, if it is switched on
 
     async def refusal(self, task: KeywordTask) -> str | None:
-        choice = await choose(task, self.backends)
-        if choice is None:
-            return no_engine(task.engine)
-        if choice.essentials and not self.best_effort:
-            return no_features(task.engine, choice.essentials)
-        return None
+        return self._refusal(task, await choose(task, self.backends))
+
+    def _refusal(self, task: KeywordTask, choice: Choice | None) -> str | None:
+        if choice and (self.best_effort or not choice.essentials):
+            return None
+        if self.browser and self.browser.is_missing_for(task):
+            return no_browser(task.engine)
+        return no_features(task.engine, choice.essentials) if choice else no_engine(task.engine)
 
     async def run(self, task: KeywordTask, egress: Egress) -> Result:
         choice = await choose(task, self.backends)
-        if choice is None or (choice.essentials and not self.best_effort):
-            raise TaskError(await self.refusal(task) or "The worker's back ends have changed.")
+        if (reason := self._refusal(task, choice)) or not choice:
+            raise TaskError(reason)
         sections: list[Section] = ["organic"]
-        if task.search_image and "search_image" not in choice.ignored:
+        if task.search_image and "search_image" not in choice.missing:
             sections.append("images")
-        if task.search_youtube and "search_youtube" not in choice.ignored:
+        if task.search_youtube and "search_youtube" not in choice.missing:
             sections.append("videos")
-
-        page = RESULT_PAGES.get(task.engine)
-        data: dict[str, Any] = {
-            "url": page and page + quote_plus(task.keyword),
-            "backend": choice.backend.name,
+        listings = {
+            section: await gather(choice.backend.pages(task, section, egress), task.result_num)
+            for section in sections
         }
-        for section in sections:
-            hits = await gather(choice.backend.pages(task, section, egress), task.result_num)
-            data[section] = [_row(position, hit) for position, hit in enumerate(hits, 1)]
-        if choice.ignored:
-            data["ignored"] = choice.ignored
-        return Result(Status.SUCCESS if data["organic"] else Status.NOT_FOUND, data)
+        page = RESULT_PAGES.get(task.engine)
+        about = {"url": page and page + quote_plus(task.keyword), "backend": choice.backend.name}
+        return result_of(listings, about, choice.ignored)
 
 
-async def gather(pages: Pages, count: int) -> list[Hit]:
+async def gather(pages: Pages, count: int) -> Listing:
     """A failure on a later page fails the whole: a short list would read as "not ranked"."""
-    hits: dict[str, Hit] = {}
+    listing = Listing(count)
     async with aclosing(pages):
-        for _ in range(MAX_PAGES):
-            before = len(hits)
-            for hit in await anext(pages, []):
-                if hit.link.lower().startswith(("http://", "https://")):
-                    hits.setdefault(hit.image or hit.link, hit)
-            if len(hits) >= count or len(hits) == before:
+        async for page in pages:
+            if not listing.add(page) or listing.is_full:
                 break
-    return list(hits.values())[:count]
-
-
-def _row(position: int, hit: Hit) -> dict[str, object]:
-    row = {"position": position, "title": hit.title, "link": hit.link}
-    return row | ({"image": hit.image} if hit.image else {"snippet": hit.snippet})
+    return listing

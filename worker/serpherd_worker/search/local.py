@@ -8,12 +8,14 @@ import unicodedata
 
 import aiohttp
 
+from serpherd.models import Hit
 from serpherd_worker.crawl.crawler import Budget, Crawler
 from serpherd_worker.crawl.page import Page
 from serpherd_worker.egress import USER_AGENT, Egress
 from serpherd_worker.protocol import KeywordTask
-from serpherd_worker.search.backend import Feature, Hit, Pages, Section
-from serpherd_worker.search.youtube import is_video
+from serpherd_worker.search.backend import Pages, Section, Support
+from serpherd_worker.serp.page import ResultPage
+from serpherd_worker.serp.youtube import is_video
 
 RECRAWL_SECONDS = 300
 PAGE_CHARACTERS = 200_000
@@ -50,7 +52,7 @@ class Index:
         words = _indexable(keyword).replace('"', '""').split()
         query = " ".join(f'"{word}"' for word in words) or '""'
         return [
-            Hit(title.replace(BREAK, ""), link, snippet.replace(BREAK, ""), image)
+            Hit(title=_unbroken(title), link=link, snippet=_unbroken(snippet), image=image)
             for title, link, snippet, image in self._db.execute(SEARCH, (query, section))
         ]
 
@@ -62,6 +64,10 @@ class Index:
     ) -> None:
         row = (_indexable(title), _indexable(body), section, link, image)
         self._db.execute("INSERT INTO documents VALUES (?, ?, ?, ?, ?)", row)
+
+
+def _unbroken(text: str) -> str:
+    return text.replace(BREAK, "")
 
 
 def _indexable(text: str) -> str:
@@ -79,10 +85,10 @@ class Local:
         self._stale_at = 0.0
         self._crawling = asyncio.Lock()
 
-    async def features(self, task: KeywordTask) -> set[Feature] | None:
+    async def support(self, task: KeywordTask) -> Support | None:
         if task.engine != "local":
             return None
-        return {"device", "device_os", "search_image", "search_youtube"}
+        return Support({"device", "device_os", "search_image", "search_youtube"})
 
     async def pages(self, task: KeywordTask, section: Section, egress: Egress) -> Pages:
         async with self._crawling:
@@ -91,7 +97,7 @@ class Local:
                 self.close()
                 self._index, self._stale_at = fresh, time.monotonic() + RECRAWL_SECONDS
             hits = self._index.search(task.keyword, section)
-        yield hits
+        yield ResultPage(hits)
 
     def close(self) -> None:
         if self._index:

@@ -1,26 +1,48 @@
-"""A task's language and country, as the engines spell them."""
+"""A task's language, country and place, as the engines spell them."""
 
-import re
+import time
+from base64 import b64encode
 
-from serpherd_worker.protocol import KeywordTask
+from serpherd_worker.protocol import GeoLocation, KeywordTask
 from serpherd_worker.search.backend import Feature
 
 # DuckDuckGo takes only these pairs. The first for a country is its default.
-DUCKDUCKGO_REGIONS = re.findall(
-    r"\S+",
-    """ar-es at-de au-en be-nl be-fr bg-bg br-pt ca-en ca-fr ch-de ch-fr cl-es cn-zh co-es cz-cs
+DUCKDUCKGO_REGIONS = """
+    ar-es at-de au-en be-nl be-fr bg-bg br-pt ca-en ca-fr ch-de ch-fr cl-es cn-zh co-es cz-cs
     de-de dk-da ee-et es-es es-ca fi-fi fr-fr gr-el hk-tzh hr-hr hu-hu id-en ie-en il-en in-en
     is-is it-it jp-jp kr-kr lt-lt lv-lv mx-es my-en nl-nl no-no nz-en pe-es ph-en pk-en pl-pl
     pt-pt ro-ro ru-ru se-sv sg-en sk-sk sl-sl th-en tr-tr tw-tzh ua-uk uk-en us-en us-es vn-en
-    xa-ar za-en""",
-)
+    xa-ar za-en
+""".split()
 DUCKDUCKGO_COUNTRIES = {"gb": "uk", "sa": "xa", "si": "sl", "sl": ""}
 DUCKDUCKGO_LANGUAGES = {"jp": "ja", "kr": "ko", "tzh": "zh"}
+GOOGLE_LANGUAGES = """
+    ach af ak am ar az be bem bg bh bn br bs ca chr ckb co crs cs cy da de ee el en eo es es-419
+    et eu fa fi fo fr fy ga gaa gd gl gn gu ha haw hi hr ht hu hy ia id ig is it iw ja jw ka kg kk
+    kl km kn ko kri ku ky la lg ln lo loz lt lua lv mfe mg mi mk ml mn mo mr ms mt my ne nl nn no
+    nso ny nyn oc om or pa pcm pl ps pt pt-br pt-pt qu rm rn ro ru rw sd sh si sk sl sn so sq sr
+    sr-me st su sv sw ta te tg th ti tk tl tn to tr tt tum tw ug uk ur uz vi wo xh yi yo zh-cn
+    zh-tw zu
+""".split()
+GOOGLE_SPELLINGS = {"he": "iw", "fil": "tl", "jv": "jw"}
+NOT_GOOGLE_COUNTRIES = ("ax", "bl", "bq", "cw", "mf", "ss", "sx", "xk")
+BING_MARKETS = """
+    da-dk de-at de-ch de-de en-au en-ca en-gb en-id en-in en-my en-nz en-ph en-us en-za es-ar
+    es-cl es-es es-mx es-us fi-fi fr-be fr-ca fr-ch fr-fr it-it ja-jp ko-kr nl-be nl-nl no-no
+    pl-pl pt-br ru-ru sv-se tr-tr zh-cn zh-hk zh-tw
+""".split()
+BING_COUNTRIES = {market[3:] for market in BING_MARKETS} | {"pt", "sa"}
 
 
 def language_of(task: KeywordTask) -> str | None:
-    """`pt-BR` gives `pt`."""
-    return task.language.partition("-")[0].lower() if task.language else None
+    """`pt-BR` gives `pt`. The engines know Norwegian Bokmål as `no`."""
+    language = (task.language or "").partition("-")[0].lower()
+    return "no" if language == "nb" else language or None
+
+
+def is_traditional_chinese(task: KeywordTask) -> bool:
+    subtags = (task.language or "").lower().split("-")[1:] or [country_of(task) or ""]
+    return "hans" not in subtags and bool({"hant", "tw", "hk", "mo"} & set(subtags))
 
 
 def country_of(task: KeywordTask) -> str | None:
@@ -36,3 +58,49 @@ def duckduckgo_region(task: KeywordTask) -> tuple[str, set[Feature]]:
         if DUCKDUCKGO_LANGUAGES.get(region[3:], region[3:]) == language_of(task):
             return region, {"country", "language"}
     return (regions[0], {"country"}) if regions else ("wt-wt", set())
+
+
+def google_language(task: KeywordTask) -> str | None:
+    """Google's `hl`, or None if it has none for the task's language."""
+    language = language_of(task) or ""
+    if language == "zh":
+        return "zh-tw" if is_traditional_chinese(task) else "zh-cn"
+    spellings = (task.language or "").lower(), GOOGLE_SPELLINGS.get(language, language)
+    return next((each for each in spellings if each in GOOGLE_LANGUAGES), None)
+
+
+def google_country(task: KeywordTask) -> str | None:
+    return None if country_of(task) in NOT_GOOGLE_COUNTRIES else country_of(task)
+
+
+def google_place(place: GeoLocation | None) -> str | None:
+    """Google's `uule`: coordinates in the form in which it keeps a browser's position."""
+    if not place:
+        return None
+    lines = (
+        *("role:1", "producer:12", "provenance:6", f"timestamp:{time.time_ns() // 1000}"),
+        "latlng{",
+        f"latitude_e7:{round(place.lat * 1e7)}",
+        f"longitude_e7:{round(place.lng * 1e7)}",
+        "}",
+        "radius:-1",
+    )
+    return "a+" + b64encode("\n".join(lines).encode()).decode()
+
+
+def bing_market(task: KeywordTask) -> str | None:
+    """The task's language and country as one of Bing's markets, if they are one."""
+    region = country_of(task) or (task.language or "").lower().rpartition("-")[2]
+    market = f"{language_of(task)}-{region}"
+    has_region = task.country or "-" in (task.language or "")
+    return market if has_region and market in BING_MARKETS else None
+
+
+def bing_country(task: KeywordTask) -> str | None:
+    return country_of(task) if country_of(task) in BING_COUNTRIES else None
+
+
+def hints(language: object, country: object) -> set[Feature]:
+    """Which of the two hints reach the engine, given the value that is sent for each."""
+    sent: dict[Feature, object] = {"language": language, "country": country}
+    return {feature for feature, value in sent.items() if value}

@@ -1,19 +1,34 @@
 """OpenSERP, a self-hosted server that drives a browser. Written for its API 2."""
 
+from itertools import count
 from typing import Self
 
 from pydantic import BaseModel, model_validator
 
+from serpherd.models import (
+    Ad,
+    AiOverview,
+    FeaturedSnippet,
+    Features,
+    Hit,
+    Link,
+    Question,
+    RelatedSearch,
+)
 from serpherd_worker.egress import Egress
 from serpherd_worker.protocol import CaptchaError, KeywordTask, TaskError
 from serpherd_worker.search.api import Answer, Api
-from serpherd_worker.search.backend import Feature, Hit, Pages, Section
-from serpherd_worker.search.youtube import only_videos
+from serpherd_worker.search.backend import Feature, Pages, Section, Support
+from serpherd_worker.serp.page import ResultPage, features_of
+from serpherd_worker.serp.youtube import only_videos
 
 PATHS = {name: name for name in ("google", "bing", "yandex", "baidu", "ecosia")} | {
     "duckduckgo": "duck"
 }
 MAX_LIMIT = 100
+PAGE = 10
+# For these it loads one page, whatever the limit. For the others it pages up to the limit.
+ONE_PAGE = ("google", "bing", "baidu")
 
 
 class _Image(BaseModel):
@@ -35,17 +50,32 @@ class _Item(BaseModel):
 
     def hit(self) -> Hit:
         if self.image:
-            return Hit(self.title, self.source.page_url or self.image.url, image=self.image.url)
-        return Hit(self.title, self.url, self.snippet)
+            page = self.source.page_url or self.image.url
+            return Hit(title=self.title, link=page, image=self.image.url)
+        return Hit(title=self.title, link=self.url, snippet=self.snippet)
+
+
+class _FeaturePart(BaseModel):
+    title: str = ""
+    text: str = ""
+    url: str | None = None
+
+
+class _Feature(BaseModel):
+    type: str
+    title: str = ""
+    text: str = ""
+    items: list[_FeaturePart] = []
+    links: list[_FeaturePart] = []
 
 
 class _Pagination(BaseModel):
-    has_more: bool = False
-    next_start: int = 0
+    has_more: bool = False  # only that there were as many results as the limit
 
 
 class _Reply(BaseModel):
     results: list[_Item] | None = None
+    serp_features: list[_Feature] | None = None
     pagination: _Pagination = _Pagination()
     error: str | None = None
     message: str = ""
@@ -63,35 +93,70 @@ class OpenSerp:
     def __init__(self, url: str) -> None:
         self._api = Api("OpenSERP", url)
 
-    async def features(self, task: KeywordTask) -> set[Feature] | None:
+    async def support(self, task: KeywordTask) -> Support | None:
         if task.engine not in PATHS:
             return None
         features: set[Feature] = {"search_image", "search_youtube"}
-        return (
-            features if task.engine in ("baidu", "ecosia") else features | {"language", "country"}
-        )
+        if task.engine not in ("baidu", "ecosia"):
+            features |= {"language", "country"}
+        return Support(features)
 
     async def pages(self, task: KeywordTask, section: Section, egress: Egress) -> Pages:
         proxy = await egress.proxy()
         headers = {"X-Proxy-URL": proxy.url} if proxy else {}
         path = f"/{PATHS[task.engine]}/{'image' if section == 'images' else 'search'}"
+        by_page = task.engine in ONE_PAGE and section != "images"
+        ignores_start = task.engine == "duckduckgo" or section == "images"
+        limit = PAGE if by_page else min(task.result_num, MAX_LIMIT)
         query: dict[str, str | int | None] = {
             "text": task.keyword,
             "site": "youtube.com" if section == "videos" else None,
             "lang": task.language,
             "region": task.country,
-            "limit": min(task.result_num, MAX_LIMIT),
+            "limit": limit,
         }
-        paging = _Pagination(has_more=True)
-        while paging.has_more:
-            answer = await self._api.get(
-                path, _Reply, query | {"start": paging.next_start}, headers
-            )
+        for start in count(0, limit):
+            answer = await self._api.get(path, _Reply, query | {"start": start}, headers)
             _raise_for_failure(answer, task.engine)
             items = sorted(answer.body.results or [], key=lambda item: item.rank)
             hits = [item.hit() for item in items if item.type in ("organic", "image")]
-            yield only_videos(hits) if section == "videos" else hits
-            paging = answer.body.pagination
+            has_more = by_page or answer.body.pagination.has_more
+            yield ResultPage(
+                only_videos(hits) if section == "videos" else hits,
+                _features(answer.body),
+                is_cut_short=has_more and ignores_start,
+            )
+            if ignores_start or not has_more:
+                return
+
+
+def _features(reply: _Reply) -> Features:
+    found = {feature.type: feature for feature in reversed(reply.serp_features or [])}
+
+    def texts(*kinds: str) -> list[str]:
+        parts = (part for kind in kinds if kind in found for part in found[kind].items)
+        return [text for part in parts if (text := part.title or part.text)]
+
+    def links(feature: _Feature) -> list[Link]:
+        return [Link(title=part.title, link=part.url) for part in feature.links]
+
+    summary, box = found.get("ai_summary"), found.get("featured_snippet") or found.get("answer_box")
+    source = next(iter(links(box)), None) if box else None
+    return features_of(
+        ads=[
+            Ad(title=item.title, link=item.url, snippet=item.snippet)
+            for item in reply.results or []
+            if item.type == "ad"
+        ],
+        ai_overview=summary and AiOverview(text=summary.text, sources=links(summary)),
+        featured_snippet=box
+        and source
+        and FeaturedSnippet(title=source.title or box.title, link=source.link, snippet=box.text),
+        people_also_ask=[
+            Question(question=q) for q in texts("people_also_ask", "related_questions")
+        ],
+        related_searches=[RelatedSearch(query=query) for query in texts("related_searches")],
+    )
 
 
 def _raise_for_failure(answer: Answer[_Reply], engine: str) -> None:

@@ -2,18 +2,23 @@
 
 import re
 import time
+from contextlib import suppress
 from itertools import count
 
 from pydantic import BaseModel
 
+from serpherd.models import Hit, RelatedSearch
 from serpherd_worker.egress import Egress
 from serpherd_worker.protocol import CaptchaError, KeywordTask, TaskError
 from serpherd_worker.search.api import Api
-from serpherd_worker.search.backend import Feature, Hit, Pages, Section
+from serpherd_worker.search.backend import Feature, Pages, Section, Support, Tier
+from serpherd_worker.serp.page import ResultPage, features_of
 
 CONFIG_SECONDS = 60
 # It takes words such as `!bing`, `:fr` and `<3` as commands, and has no way to escape them.
 COMMAND = re.compile(r"(?<!\S)[!:<?]\S+")
+# With one of these first, in lower case, it answers by itself and asks no engine.
+ANSWERER = re.compile(r"^\s*(random|min|max|avg|sum|prod|range)(?=\s)")
 BLOCKED = re.compile(r"captcha|access denied|too many requests|blocked", re.IGNORECASE)
 
 
@@ -37,6 +42,7 @@ class _Item(BaseModel):
 
 class _Reply(BaseModel):
     results: list[_Item]
+    suggestions: list[str] = []
     unresponsive_engines: list[tuple[str, str]] = []
 
 
@@ -52,26 +58,29 @@ class Searxng:
         self._engines: dict[str, _Engine] = {}
         self._stale_at = 0.0
 
-    async def features(self, task: KeywordTask) -> set[Feature] | None:
+    async def support(self, task: KeywordTask) -> Support | None:
         features: set[Feature] = {"language", "country"} if task.language else set()
-        try:
+        # A refusal is final, so while the server is down its tasks fail and are tried again.
+        with suppress(TaskError):
             await self._read_config()
-        except TaskError:
-            # A refusal is final, so while the server is down its tasks fail and are tried again.
-            if not self._engines:
-                return features | {"search_image", "search_youtube"}
-        if self._engine(task, "images"):
+        engine = self._engine(task, "organic")
+        if self._engines and not engine:
+            return None
+        if not self._engines or self._engine(task, "images"):
             features.add("search_image")
-        if self._engine(task, "videos"):
+        if not self._engines or self._engine(task, "videos"):
             features.add("search_youtube")
-        return features if self._engine(task, "organic") else None
+        can_page = not engine or engine.paging
+        if task.engine == "google":  # it asks for the pages that Google makes for feature phones
+            return Support(features, Tier.LAST_RESORT, can_page, approximates=("device",))
+        return Support(features, can_page=can_page)
 
     async def pages(self, task: KeywordTask, section: Section, egress: Egress) -> Pages:
         await self._read_config()
         if (engine := self._engine(task, section)) is None:
             raise TaskError(f"SearXNG has no engine for {section} results from {task.engine}.")
         query: dict[str, str | int | None] = {
-            "q": COMMAND.sub(r'"\g<0>"', task.keyword),
+            "q": _as_text(task.keyword),
             "format": "json",
             "engines": engine.name,
             "language": _locale(task),
@@ -86,7 +95,9 @@ class Searxng:
             timings = answer.headers.get("Server-Timing")
             if number == 1 and not hits and timings and "total_0_" not in timings:
                 raise TaskError(f"SearXNG did not ask {engine.name}; it may have suspended it.")
-            yield hits
+            related = [RelatedSearch(query=each) for each in sorted(answer.body.suggestions)]
+            features = features_of(related_searches=related)
+            yield ResultPage(hits, features, is_cut_short=bool(hits) and not engine.paging)
 
     async def _read_config(self) -> None:
         """Asked for an engine that it lacks, it would answer from its default ones."""
@@ -102,6 +113,11 @@ class Searxng:
             "videos": ["youtube"],
         }[section]
         return next((self._engines[name] for name in names if name in self._engines), None)
+
+
+def _as_text(keyword: str) -> str:
+    """The keyword, spelt so that SearXNG passes it on. To the engines, case makes no difference."""
+    return COMMAND.sub(r'"\g<0>"', ANSWERER.sub(lambda word: word[0].title(), keyword))
 
 
 def _locale(task: KeywordTask) -> str:
@@ -121,13 +137,14 @@ def _hits(reply: _Reply, engine: str, section: Section) -> list[Hit]:
     if any(engine not in item.engines for item in reply.results):
         raise TaskError(f"SearXNG answered from other engines than {engine}.")
     # Its list is grouped for display; the engine's own order is in `positions`.
-    items = sorted(reply.results, key=lambda item: min(item.positions, default=0))
+    # A link that the engine listed twice has two positions.
+    places = [(position, item) for item in reply.results for position in item.positions or [0]]
     return [
         Hit(
-            item.title or "",
-            item.url,
-            item.content or "",
-            item.img_src if section == "images" else None,
+            title=item.title,
+            link=item.url,
+            snippet=item.content,
+            image=item.img_src if section == "images" else None,
         )
-        for item in items
+        for _, item in sorted(places, key=lambda place: place[0])
     ]

@@ -1,17 +1,13 @@
-"""SerpApi, a paid service, and the only back end with mobile and located results."""
+"""SerpApi, a paid service. It is sent only the values that its catalogue of parameters lists."""
 
-import time
-from base64 import b64encode
 from dataclasses import dataclass
-from urllib.parse import parse_qsl, urlsplit
-
-from pydantic import BaseModel
 
 from serpherd_worker.egress import Egress
-from serpherd_worker.protocol import GeoLocation, KeywordTask, TaskError
+from serpherd_worker.protocol import KeywordTask, TaskError
+from serpherd_worker.search import locales
 from serpherd_worker.search.api import Api
-from serpherd_worker.search.backend import Feature, Hit, Pages, Section
-from serpherd_worker.search.locales import country_of, duckduckgo_region, language_of
+from serpherd_worker.search.backend import Feature, Pages, Section, Support
+from serpherd_worker.search.serpapi_replies import Reply
 
 Query = dict[str, str | int | None]
 
@@ -24,45 +20,23 @@ class _Engine:
 
 
 ENGINES = {
-    "google": _Engine(
-        "q", "start", ("device", "geo_location", "search_image", "language", "country")
-    ),
-    "bing": _Engine("q", "first", ("device", "geo_location", "search_image", "country")),
-    "yahoo": _Engine("p", "b", ("device", "language", "country")),
+    "google": _Engine("q", "start", ("device", "geo_location", "search_image")),
+    "bing": _Engine("q", "first", ("device", "geo_location", "search_image")),
+    "yahoo": _Engine("p", "b", ("device",)),
     "baidu": _Engine("q", "pn", ("device",)),
-    "yandex": _Engine("text", "p", ("search_image", "language")),
+    "yandex": _Engine("text", "p", ("search_image",)),
     "duckduckgo": _Engine("q", "start"),
 }
-NO_RESULTS = "returned any results"
-
-
-class _Item(BaseModel):
-    title: str = ""
-    link: str = ""
-    snippet: str | None = None
-    description: str | None = None
-    original: str | None = None
-    source: object = None
-
-    def hit(self, section: Section) -> Hit:
-        if section != "images":
-            return Hit(self.title, self.link, self.snippet or self.description or "")
-        # For Bing, `link` is its own viewer, and `source` the page that shows the image.
-        page = str(self.source) if str(self.source).startswith("http") else self.link
-        return Hit(self.title, page, image=self.original)
-
-
-class _Pagination(BaseModel):
-    next: str = ""
-
-
-class _Reply(BaseModel):
-    search_metadata: dict[str, object] | None = None
-    error: str | None = None
-    organic_results: list[_Item] = []
-    images_results: list[_Item] = []
-    video_results: list[_Item] = []
-    serpapi_pagination: _Pagination = _Pagination()
+YAHOO_LANGUAGES = """
+    ar bg cs da de el en es et fi fr he hr hu it ja ko lt lv nl no pl pt ro ru sk sl sv th tr
+    zh_chs zh_cht
+""".split()
+YAHOO_COUNTRIES = """
+    ae al am ar at au az ba be bg bh bo br ca ch cl cn co cr cz de dk do dz ec ee eg es fi fr gb
+    ge gr gt hk hn hr hu id ie il in iq ir is it jo jp ke kr kw lb lt lu lv ly ma mk mt mx my ni
+    nl no nz om pa pe ph pk pl pt py qa ro ru sa se sg sk sv sy th tn tr tw ua us vn ye za
+""".split()
+YANDEX_LANGUAGES = ("be", "en", "kk", "ru", "tr", "uk")
 
 
 class SerpApi:
@@ -72,72 +46,71 @@ class SerpApi:
         self._key = key
         self._api = Api("SerpApi", url)
 
-    async def features(self, task: KeywordTask) -> set[Feature] | None:
+    async def support(self, task: KeywordTask) -> Support | None:
         if task.engine not in ENGINES:
             return None
-        features: set[Feature] = {"search_youtube", *ENGINES[task.engine].features}
-        if task.engine == "bing" and task.country:
-            features.add("language")
-        return features | duckduckgo_region(task)[1] if task.engine == "duckduckgo" else features
+        return Support({"search_youtube", *ENGINES[task.engine].features, *_locale(task)[1]})
 
     async def pages(self, task: KeywordTask, section: Section, egress: Egress) -> Pages:
         query = _query(task, section) | {"api_key": self._key, "no_cache": "true"}
         offsets = ("sp",) if section == "videos" else (ENGINES[task.engine].offset, "ijn")
         while True:
-            answer = await self._api.get("/search.json", _Reply, query)
+            answer = await self._api.get("/search.json", Reply, query)
             reply = answer.body
-            if reply.error and NO_RESULTS in reply.error:
+            if reply.says_no_results:
                 return
             if reply.error or answer.status != 200 or reply.search_metadata is None:
                 cause = (reply.error or "not a search result").replace(self._key, "***")
                 raise TaskError(f"SerpApi answered HTTP {answer.status}: {cause}")
-            items = {
-                "organic": reply.organic_results,
-                "images": reply.images_results,
-                "videos": reply.video_results,
-            }[section]
-            yield [item.hit(section) for item in items]
+            if not (page := reply.page(section)).hits:
+                raise TaskError("SerpApi's reply has no results, and does not say that none exist.")
+            yield page
             # Only the offset is taken from its link, so the key goes to no other host.
-            onward = dict(parse_qsl(urlsplit(reply.serpapi_pagination.next).query))
+            onward = reply.serpapi_pagination.next_query()
             if not (offset := {name: onward[name] for name in offsets if name in onward}):
                 return
             query |= offset
 
 
 def _query(task: KeywordTask, section: Section) -> Query:
-    language, country, place = language_of(task), country_of(task), task.geo_location
     if section == "videos":
-        return {"engine": "youtube", "search_query": task.keyword, "hl": language, "gl": country}
-    engine = ENGINES[task.engine]
+        return {"engine": "youtube", "search_query": task.keyword} | _google_locale(task)
+    engine, place = ENGINES[task.engine], task.geo_location
     query: Query = {
         "engine": f"{task.engine}_images" if section == "images" else task.engine,
         engine.keyword: task.keyword,
         "device": task.device if "device" in engine.features else None,
     }
+    if task.engine == "google":
+        query["uule"] = locales.google_place(place)
+    elif task.engine == "bing" and place and section == "organic":
+        query |= {"lat": f"{place.lat:.7f}", "lon": f"{place.lng:.7f}"}
+    return query | _locale(task)[0]
+
+
+def _google_locale(task: KeywordTask) -> Query:
+    return {"hl": locales.google_language(task), "gl": locales.google_country(task)}
+
+
+def _locale(task: KeywordTask) -> tuple[Query, set[Feature]]:
+    """The parameters for the language and the country, and which of the two they pass on."""
+    language, country = locales.language_of(task), locales.country_of(task)
     match task.engine:
         case "google":
-            query |= {"hl": language, "gl": country, "uule": _uule(place) if place else None}
+            query = _google_locale(task)
+            return query, locales.hints(query["hl"], query["gl"])
         case "bing":
-            query |= {"mkt": f"{language}-{country}"} if language and country else {"cc": country}
-            if place and section == "organic":
-                query |= {"lat": f"{place.lat:.7f}", "lon": f"{place.lng:.7f}"}
+            market, country = locales.bing_market(task), locales.bing_country(task)
+            return {"mkt": market} if market else {"cc": country}, locales.hints(market, country)
         case "yahoo":
-            query |= {"vl": language and f"lang_{language}", "vc": country}
-        case "yandex":
-            query |= {"lang": language}
+            if language == "zh":
+                language = "zh_cht" if locales.is_traditional_chinese(task) else "zh_chs"
+            vl = f"lang_{language}" if language in YAHOO_LANGUAGES else None
+            vc = country if country in YAHOO_COUNTRIES else None
+            return {"vl": vl, "vc": vc}, locales.hints(vl, vc)
+        case "yandex" if language in YANDEX_LANGUAGES:
+            return {"lang": language}, {"language"}
         case "duckduckgo":
-            query |= {"kl": duckduckgo_region(task)[0]}
-    return query
-
-
-def _uule(place: GeoLocation) -> str:
-    """Coordinates in the form in which Google keeps a browser's position."""
-    lines = (
-        *("role:1", "producer:12", "provenance:6", f"timestamp:{time.time_ns() // 1000}"),
-        "latlng{",
-        f"latitude_e7:{round(place.lat * 1e7)}",
-        f"longitude_e7:{round(place.lng * 1e7)}",
-        "}",
-        "radius:-1",
-    )
-    return "a+" + b64encode("\n".join(lines).encode()).decode()
+            region, passed = locales.duckduckgo_region(task)
+            return {"kl": region}, passed
+    return {}, set()

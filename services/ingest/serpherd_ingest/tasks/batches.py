@@ -7,6 +7,7 @@ import msgspec
 from fastapi import Depends, Response
 
 from serpherd import ids, models
+from serpherd.models.rows import rows_of, sections
 from serpherd.rules import lifecycle
 from serpherd.rules.task import Task
 from serpherd.rules.views import task_view
@@ -24,7 +25,6 @@ TASK_COLUMNS = (
     *("cached", "result_status", "scraped_at", "error"),
 )
 RESULT_COLUMNS = ("position", "title", "link", "snippet", "key", "page", "text", "rel")
-SECTIONS = ("organic", "videos", "images", "anchor_text")
 
 
 async def _member(batch_id: str, caller: Caller, stores: Stores) -> Task:
@@ -70,6 +70,9 @@ def _rows(task: Task) -> Iterator[dict[str, Any]]:
     """At least one, so that a task without results is not missing from the file."""
     about = task_view(task) | {"error": task.failure and task.failure.message}
     data = msgspec.json.decode((task.answer and task.answer.search_data) or "{}")
-    results = [(section, result) for section in SECTIONS for result in data.get(section) or ()]
+    results = [(name, row) for name, rows in sections(data).items() for row in rows]
     for section, result in results or [("", {})]:
         yield about | {"section": section} | {name: result.get(name) for name in RESULT_COLUMNS}
+        for sitelink in rows_of(result.get("sitelinks")):
+            found = {"position": result.get("position"), "section": "sitelinks"}
+            yield about | found | {name: sitelink[name] for name in ("title", "link")}

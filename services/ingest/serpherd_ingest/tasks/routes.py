@@ -92,7 +92,7 @@ async def retry_task(task: OwnTask, submit: Submit) -> Response:
         raise ProblemError(
             409, f"The task is {task.state}. Only a failed or cancelled one is retried."
         )
-    options = replace(task.request.options, batch_webhook_url=None)
+    options = replace(task.request.options, batch_webhook_url=None, rechecks=None)
     return await submit.submit([task.request.query], options)
 
 

@@ -78,7 +78,8 @@ def competitor_views(check: RankChecked, keyword: Keyword) -> Iterator[View]:
     """Each site once, at its best position. A target that is a path is a site of its own."""
     best: dict[tuple[str, bool], Result] = {}
     for result in check.results or ():
-        best.setdefault((result.host, is_target(result, keyword)), result)
+        if result.link:
+            best.setdefault((result.host, is_target(result, keyword)), result)
     for (domain, own), result in best.items():
         yield {
             "domain": domain,

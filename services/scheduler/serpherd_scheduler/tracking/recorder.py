@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from serpherd import clock
 from serpherd.rules.task import Task
 from serpherd.stores.backbone import Backbone
@@ -11,7 +13,7 @@ from serpherd.stores.notices import Notice
 from serpherd.tracking import standings, store
 from serpherd.tracking.checks import AnchorsChecked, Check, RankChecked, check_of
 from serpherd.tracking.links import LinkStanding
-from serpherd.tracking.ranks import RankStanding
+from serpherd.tracking.ranks import RankStanding, weigh
 from serpherd.tracking.standings import Standing
 from serpherd.tracking.trackers import Anchor, Keyword, Tracker
 from serpherd_scheduler.tracking.alerts import Alert, link_alerts, rank_alerts
@@ -22,30 +24,50 @@ PAGE = 100
 
 async def record_checks(stores: Backbone, tasks: Iterable[Task]) -> None:
     """A check has its task's id, so recording it again changes nothing."""
-    checks = sorted(filter(None, map(check_of, tasks)), key=lambda check: check.moment)
-    for start in range(0, len(checks), PAGE):
-        await insistently(stores.mongo, partial(_record, stores, checks[start : start + PAGE]))
+    runs = [(check, task) for task in tasks if (check := check_of(task))]
+    runs.sort(key=lambda run: run[0].moment)
+    for start in range(0, len(runs), PAGE):
+        record = partial(_record, stores, runs[start : start + PAGE])
+        stores.log.created(await insistently(stores.mongo, record))
 
 
-async def _record(stores: Backbone, checks: Sequence[Check], session: Session) -> None:
+async def _record(
+    stores: Backbone, runs: Sequence[tuple[Check, Task]], session: Session
+) -> list[Task]:
+    """Gives the new tasks that repeat doubtful checks."""
     mongo, now = stores.mongo, clock.now()
-    trackers = {t.id: t for t in await store.lock(mongo, [c.tracker for c in checks], session)}
-    these = {"_id": among(check.id for check in checks)}
+    locked = await store.lock(mongo, [check.tracker for check, _ in runs], session)
+    trackers = {tracker.id: tracker for tracker in locked}
+    these = {"_id": among(check.id for check, _ in runs)}
     recorded = await find(mongo.checks, these, projection=["_id"], session=session)
     known = {str(document["_id"]) for document in recorded}
-    if not (new := [c for c in checks if c.tracker in trackers and c.id not in known]):
-        return
-    current = await standings.load(mongo, list(trackers.values()), session)
-    notices = []
-    for check in new:
+    if not (new := [(c, task) for c, task in runs if c.tracker in trackers and c.id not in known]):
+        return []
+    current = await standings.load(mongo, locked, session)
+    checks, notices, rechecks = [], [], []
+    for check, task in new:
         tracker, before = trackers[check.tracker], current[check.tracker]
+        check, again = _weigh(tracker, before, check, task)
+        if again:
+            options = replace(task.request.options, rechecks=task.id)
+            rechecks += stores.log.draft(tracker.owner, [task.request.query], options, now)
+        checks.append(check)
         after = current[tracker.id] = standings.evolve(before, check, tracker)
         if url := tracker.webhook_url:
             for kind, cause, data in _alerts(tracker, before, after, check):
                 notices.append(Notice.new(cause, tracker.owner, url, kind, data, now))
-    await mongo.checks.insert_many(map(store.encode, new), session=session)
+    await mongo.checks.insert_many(map(store.encode, checks), session=session)
     await standings.save(mongo, current, session)
     await stores.notices.add(notices, session)
+    await stores.log.insert(rechecks, session)
+    return rechecks
+
+
+def _weigh(tracker: Tracker, standing: Standing, check: Check, task: Task) -> tuple[Check, bool]:
+    match tracker, standing, check:
+        case Keyword() as keyword, RankStanding() as ranks, RankChecked() as ranked:
+            return weigh(ranks, ranked, keyword, is_recheck=bool(task.request.options.rechecks))
+    return check, False
 
 
 def _alerts(tracker: Tracker, before: Standing, after: Standing, check: Check) -> list[Alert]:

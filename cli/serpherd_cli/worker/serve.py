@@ -1,0 +1,37 @@
+"""`serpherd worker`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from serpherd_cli.worker import options as o
+
+if TYPE_CHECKING:
+    from serpherd_worker.bundled import Options
+
+
+@o.with_backends
+def serve(
+    backends: Callable[[], "Options"],
+    context: typer.Context,
+    secret: o.Secret = "",
+    host: Annotated[str, o.option("HOST", "The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, o.option("PORT", "The port to listen on.", min=0, max=65535)] = 8100,
+    slots: o.Slots = 10,
+) -> None:
+    if context.invoked_subcommand:
+        return
+    import asyncio
+
+    from serpherd import logs
+    from serpherd.settings import Environment, load
+    from serpherd_worker.bundled import bundled_worker
+
+    async def run() -> None:
+        async with bundled_worker(backends(), o.valid_secret(secret), slots) as worker:
+            await worker.serve_until_signal(host, port)
+
+    with o.plain_start_errors(host, port):
+        logs.configure("worker", load(Environment).log_level)
+        asyncio.run(run())

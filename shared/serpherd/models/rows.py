@@ -1,0 +1,60 @@
+"""A task's `search_data` as flat rows, for exports, the console and the command line. Internal.
+
+Any worker may have written the data, so nothing is taken to be present or of the right type.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+Row = dict[str, Any]
+
+# Each section's heading, in the order in which they are shown.
+SECTIONS = {
+    "organic": "Results",
+    "ai_overview": "AI overview",
+    "featured_snippet": "Featured snippet",
+    "ads": "Ads",
+    "local_pack": "Local pack",
+    "top_stories": "Top stories",
+    "people_also_ask": "People also ask",
+    "related_searches": "Related searches",
+    "videos": "Videos",
+    "images": "Images",
+    "anchor_text": "Links",
+}
+UNLOADED_OVERVIEW = "The page had an AI overview, but its text had not loaded."
+
+
+def sections(data: Mapping[str, Any]) -> dict[str, list[Row]]:
+    """The sections that have something in them. Each row has `title`, `link` and `snippet`."""
+    found = {name: _rows(name, data.get(name)) for name in SECTIONS}
+    return {name: rows for name, rows in found.items() if rows}
+
+
+def rows_of(listed: object) -> list[Row]:
+    """The entries of a list, or the one entry that stands in its place."""
+    entries = listed if isinstance(listed, list) else [listed] if listed else []
+    return [_row(each if isinstance(each, dict) else {"title": each}) for each in entries]
+
+
+def _rows(name: str, section: object) -> list[Row]:
+    if name == "ai_overview" and isinstance(section, dict):
+        summary = _row({"snippet": section.get("text") or UNLOADED_OVERVIEW})
+        return [summary, *_numbered(rows_of(section.get("sources")))]
+    is_ranked = isinstance(section, list) and name != "anchor_text"
+    return _numbered(rows_of(section)) if is_ranked else rows_of(section)
+
+
+def _numbered(rows: list[Row]) -> list[Row]:
+    return [row | {"position": row.get("position") or n} for n, row in enumerate(rows, 1)]
+
+
+def _row(entry: Row) -> Row:
+    rating = entry.get("rating") and f"Rated {entry['rating']}"
+    reviews = entry.get("reviews") and f"{entry['reviews']} reviews"
+    facts = (rating, reviews, entry.get("details"), entry.get("source"), entry.get("date"))
+    return entry | {
+        "title": entry.get("question") or entry.get("query") or entry.get("title"),
+        "link": entry.get("link"),
+        "snippet": entry.get("snippet") or " · ".join(str(fact) for fact in facts if fact),
+    }

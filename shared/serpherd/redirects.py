@@ -1,0 +1,101 @@
+"""Unwraps search engines' redirect links, for the worker and for the master's rank checks."""
+
+import re
+from base64 import urlsafe_b64decode
+from collections.abc import Callable
+from typing import NamedTuple
+from urllib.parse import SplitResult, unquote, urlsplit
+
+GOOGLE = r"google\.(?:com?\.)?[a-z]{2,3}"
+WEB_URL = re.compile(r"https?://[^/?#\s]", re.IGNORECASE)
+MAX_NESTING = 5
+
+Reader = Callable[[SplitResult], str]
+
+
+def _parameter(*names: str) -> Reader:
+    """Reads the first of these query parameters that holds a URL."""
+
+    def read(url: SplitResult) -> str:
+        # Not parse_qs, which would turn a `+` in the target into a space.
+        query = dict(pair.partition("=")[::2] for pair in url.query.split("&"))
+        values = (unquote(query.get(name, "")) for name in names)
+        return next(filter(WEB_URL.match, values), "")
+
+    return read
+
+
+def _bing(url: SplitResult) -> str:
+    """`u` is the target in base64: after `a1` in a result, and percent-encoded in an ad."""
+    found = re.search(r"(?:^|&(?:amp;)?)u=(a1)?([^&]+)", url.query)
+    if not found:
+        return ""
+    target = urlsafe_b64decode(unquote(found[2]) + "==").decode()
+    return target if found[1] else unquote(target)
+
+
+def _yahoo(url: SplitResult) -> str:
+    found = re.search(r"/RU=(.+?)(?:/R[KS]=|$)", url.path)
+    return unquote(found[1]) if found else ""
+
+
+def _amp(url: SplitResult) -> str:
+    """`/amp/s/shop.example/tea` stands for `https://shop.example/tea`; without `s/`, for HTTP."""
+    rest = url.path.split("/", 2)[2]
+    return f"https://{rest[2:]}" if rest.startswith("s/") else f"http://{rest}"
+
+
+class Redirect(NamedTuple):
+    host: str  # a pattern, which subdomains match too
+    path: str  # a pattern for the start of the path
+    read: Reader = _parameter("url")
+
+
+REDIRECTS = (
+    Redirect(GOOGLE, r"/(url|goto|interstitial)$", _parameter("url", "q")),
+    Redirect(GOOGLE, r"/imgres$", _parameter("imgrefurl")),
+    Redirect(GOOGLE, r"/(translate|website)$", _parameter("u")),
+    Redirect(rf"{GOOGLE}|googleadservices\.com", r"(/pagead)?/aclk$", _parameter("adurl")),
+    Redirect(rf"^(www\.)?{GOOGLE}", r"/amp/.", _amp),
+    Redirect(r"cdn\.ampproject\.org", r"/[cv]/.", _amp),
+    Redirect(r"bing\.com", r"/(ck/a|aclick|aclk)$", _bing),
+    Redirect(r"bing\.com", r"/(alink/link|newtabredir)$"),
+    Redirect(r"duckduckgo\.com", r"/(l/?|y\.js)$", _parameter("uddg", "u3")),
+    Redirect(r"search\.yahoo\.(com|co\.jp)", r"/_ylt=|.*/RU=", _yahoo),
+    Redirect(r"(yandex\.(com\.)?[a-z]{2,3}|ya\.ru)", r"/(clck|count|an/count)/"),
+    Redirect(r"baidu\.com", r"/(link|baidu\.php)$|/from=.*/tc$"),
+    Redirect(r"(sogou|so)\.com", r"/link$"),
+    Redirect(r"naver\.com", r"(/p/crd)?/rd$", _parameter("u")),
+    Redirect(r"search\.brave\.com", r"/a/redirect$", _parameter("click_url")),
+    Redirect(r"startpage\.com", r"/(av/proxy|do/d/search)$"),
+    Redirect(r"youtube\.com", r"/redirect$", _parameter("q")),
+)
+_COMPILED = [
+    (re.compile(rf"(?:^|\.)(?:{host})$"), re.compile(path), read) for host, path, read in REDIRECTS
+]
+
+
+def unwrap(link: str) -> str | None:
+    """The web page that a result's link leads to. None if it hides its target, or has none.
+
+    A link without a host, such as `/url?q=...`, is taken to be the engine's own.
+    """
+    link = link.strip()
+    try:
+        for _ in range(MAX_NESTING):
+            url = urlsplit(link)
+            if not (read := _reader_of(url)):
+                link = f"https:{link}" if link.startswith("//") else link
+                return link if WEB_URL.match(link) else None
+            link = read(url)
+    except ValueError:  # a broken URL, or broken base64
+        pass
+    return None
+
+
+def _reader_of(url: SplitResult) -> Reader | None:
+    host = url.hostname
+    for hosts, path, read in _COMPILED:
+        if path.match(url.path) and (not host or hosts.search(host)):
+            return read
+    return None

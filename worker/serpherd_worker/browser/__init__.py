@@ -1,0 +1,1 @@
+"""Internal: a real Chrome or Chromium, shared by many searches."""

@@ -1,0 +1,47 @@
+"""A virtual display, so that the browser is headed on a machine without a screen."""
+
+import asyncio
+import secrets
+import struct
+import tempfile
+from asyncio.subprocess import DEVNULL, PIPE
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from serpherd_worker.protocol import TaskError
+
+# The shell waits for its input to close, which happens however the worker ends.
+KEEPER = """
+    "$1" -displayfd 1 -screen 0 1920x1080x24 -nolisten tcp -auth "$2/authority" </dev/null &
+    exec >&-
+    read -r _
+    kill $!; wait; rm -rf "$2"
+"""
+ANY_ADDRESS = 0xFFFF
+
+
+@asynccontextmanager
+async def virtual_display(xvfb: str) -> AsyncIterator[dict[str, str]]:
+    """Gives the variables that a program needs to use it. Other users cannot."""
+    folder = tempfile.mkdtemp(prefix="serpherd-display-")
+    authority = Path(folder, "authority")
+    fields = (b"", b"", b"MIT-MAGIC-COOKIE-1", secrets.token_bytes(16))
+    record = b"".join(struct.pack(">H", len(field)) + field for field in fields)
+    authority.write_bytes(struct.pack(">H", ANY_ADDRESS) + record)
+    keeper = await asyncio.create_subprocess_exec(
+        *("/bin/sh", "-c", KEEPER, "sh", xvfb, folder),
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=DEVNULL,
+        start_new_session=True,  # Ctrl-C must leave it to searches that are finishing
+    )
+    try:
+        assert keeper.stdout
+        if not (number := (await keeper.stdout.readline()).strip()):
+            raise TaskError("Xvfb, the browser's virtual display, did not start.")
+        yield {"DISPLAY": f":{number.decode()}", "XAUTHORITY": str(authority)}
+    finally:
+        assert keeper.stdin
+        keeper.stdin.close()
+        await keeper.wait()

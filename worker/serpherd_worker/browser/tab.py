@@ -1,0 +1,220 @@
+"""One page of the browser: loads a URL, gets past the checks that a person would, and reads it."""
+
+import asyncio
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Self
+from urllib.parse import urljoin
+
+from patchright.async_api import BrowserContext, CDPSession, Error, Page, Request, Response
+
+from serpherd.redirects import unwrap
+from serpherd_worker.browser.devices import Device
+from serpherd_worker.browser.relay import Relay
+from serpherd_worker.protocol import CaptchaError, TaskError
+from serpherd_worker.serp.page import (
+    ConsentWallError,
+    ResultPage,
+    ScriptWallError,
+    UnreadablePageError,
+)
+from serpherd_worker.serp.walls import CONSENT_BUTTONS
+
+LOAD_SECONDS = 45  # for a page, with all its checks
+SCRIPT_SECONDS = 10  # for a loaded page's scripts to bring results
+OVERVIEW_SECONDS = 4  # for an AI overview that is being written
+LOOK_SECONDS = 0.2
+LINK_SECONDS = 10
+LINKS_AT_ONCE = 4
+BLOCKED = (403, 429)
+UNWANTED = ("Image", "Font", "Media", "Ping")
+GOTO = re.compile(r"(https?://[^/]+)?(/goto\?.*)")
+# The page's HTML, once all of it has arrived.
+SNAPSHOT = "document.readyState == 'loading' ? null : document.documentElement.outerHTML"
+
+Reader = Callable[[str], ResultPage]
+
+
+@dataclass(frozen=True)
+class Destination:
+    name: str  # the engine's
+    hosts: re.Pattern[str]  # each `host:port` that the page may reach
+    languages: str  # for Accept-Language
+
+
+class Tab:
+    def __init__(self, page: Page, cdp: CDPSession, relay: Relay, name: str) -> None:
+        self.html = ""  # as it was last read
+        self._page, self._cdp, self._relay, self._name = page, cdp, relay, name
+        self._counted = relay.bytes_used
+        self._status = 200
+        self._failure: str | None = None
+        self._targets: dict[str, tuple[int, str]] = {}  # status and `Location` of /goto links
+
+    @classmethod
+    async def open(
+        cls, context: BrowserContext, relay: Relay, device: Device, destination: Destination
+    ) -> Self:
+        relay.hosts, relay.failure = destination.hosts, None
+        page = await context.new_page()
+        cdp = await context.new_cdp_session(page)
+        tab = cls(page, cdp, relay, destination.name)
+        page.on("response", tab._note_response)
+        page.on("requestfailed", tab._note_failure)
+        cdp.on("Fetch.requestPaused", tab._intercept)
+        assert context.browser
+        override = device.override(context.browser.version, destination.languages)
+        await cdp.send("Emulation.setUserAgentOverride", override)
+        # Not `page.route`, which would turn the cache of scripts off.
+        patterns = [{"resourceType": kind} for kind in UNWANTED]
+        patterns.append({"urlPattern": "*/goto?*", "requestStage": "Response"})
+        await cdp.send("Fetch.enable", {"patterns": patterns})
+        return tab
+
+    async def close(self) -> None:
+        await self._page.close()
+        self._relay.hosts = None
+
+    async def load(self, url: str, read: Reader) -> ResultPage:
+        """Raises TaskError, or CaptchaError for a wall that stays."""
+        self._status, self._failure = 200, None
+        try:
+            async with asyncio.timeout(LOAD_SECONDS):
+                await self._go_to(url)
+                page = await self._settle(read)
+                await self._resolve_links(page)
+        except TimeoutError:
+            raise TaskError(f"{self._name}'s page did not load in {LOAD_SECONDS} s.") from None
+        return self._with_bytes(page)
+
+    async def scroll(self, read: Reader, known: int) -> ResultPage:
+        """The page once its end has come into view, and it has grown past `known` results."""
+        async with asyncio.timeout(LOAD_SECONDS):
+            give_up_at = time.monotonic() + OVERVIEW_SECONDS
+            while True:
+                await self._page.evaluate("scrollTo(0, document.body.scrollHeight)")
+                await asyncio.sleep(2 * LOOK_SECONDS)
+                page = await self._settle(read)
+                if len(page.hits) > known or time.monotonic() > give_up_at:
+                    return self._with_bytes(page)
+
+    async def post(self, path: str, body: object, read: Reader) -> ResultPage:
+        """Reads the reply to a JSON request that the page makes to its own site."""
+        script = """async ([path, body]) => {
+            const headers = {"Content-Type": "application/json"};
+            const reply = await fetch(path, {method: "POST", headers, body: JSON.stringify(body)});
+            return [reply.status, await reply.text()];
+        }"""
+        async with asyncio.timeout(LOAD_SECONDS):
+            self._status, self.html = await self._page.evaluate(script, [path, body])
+        self._raise_for_status()
+        return self._with_bytes(await asyncio.to_thread(read, self.html))
+
+    async def _go_to(self, url: str) -> None:
+        try:
+            await self._page.goto(url, wait_until="commit", timeout=0)
+        except Error as error:
+            if not (found := re.search(r"net::\w+", error.message)):
+                raise
+            self._failure = found[0]
+
+    async def _settle(self, read: Reader) -> ResultPage:
+        """Reads the page again and again, until it is results or has had its time."""
+        loaded_at, has_consented = None, False
+        while True:
+            if html := await self._snapshot():
+                self.html, loaded_at = html, loaded_at or time.monotonic()
+                waited = time.monotonic() - loaded_at
+                try:
+                    page = await asyncio.to_thread(read, html)
+                    overview = page.features.ai_overview
+                    if not overview or overview.text or waited > OVERVIEW_SECONDS:
+                        return page
+                except ConsentWallError:
+                    if waited > SCRIPT_SECONDS:
+                        raise
+                    has_consented = has_consented or await self._answer_consent()
+                except (ScriptWallError, UnreadablePageError):
+                    if waited > SCRIPT_SECONDS or "<script" not in html or self._status >= 404:
+                        self._raise_for_status()
+                        raise
+            await asyncio.sleep(LOOK_SECONDS)
+
+    async def _snapshot(self) -> str | None:
+        """None while a document is loading."""
+        html = None
+        try:
+            if not self._failure:
+                html = await self._page.evaluate(SNAPSHOT)
+        except Error as error:
+            if "context was destroyed" not in error.message:  # which is a navigation
+                raise
+        if self._failure:  # also a download that broke off, which would read as a short list
+            self._raise_for_status()
+            raise TaskError(f"Could not load {self._name}: {self._relay.failure or self._failure}.")
+        return html
+
+    async def _answer_consent(self) -> bool:
+        for selector in CONSENT_BUTTONS:
+            with suppress(Error):  # the page may be on its way out already
+                if button := await self._page.query_selector(selector):
+                    await button.evaluate("button => button.click()")
+                    return True
+        return False
+
+    def _raise_for_status(self) -> None:
+        if self._status in BLOCKED:
+            raise CaptchaError(f"{self._name} blocked the search (HTTP {self._status}).")
+        if self._status >= 400:
+            who = "the proxy" if self._status in (401, 407) else self._name
+            raise TaskError(f"Could not load {self._name}: {who} answered HTTP {self._status}.")
+
+    async def _resolve_links(self, page: ResultPage) -> None:
+        """Asks Google where each `/goto` link leads. The target is not visited, nor is any ad."""
+        room = asyncio.Semaphore(LINKS_AT_ONCE)
+
+        async def ask(url: str) -> None:
+            script = "url => fetch(url).then(() => {}, () => {})"
+            async with room:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._page.evaluate(script, url), LINK_SECONDS)
+
+        hidden = [
+            (each, urljoin(self._page.url, found[2]))
+            for each in page.links()
+            if (found := GOTO.fullmatch(each.link or "")) and not unwrap(each.link or "")
+        ]
+        await asyncio.gather(*map(ask, {url for _, url in hidden}))
+        for each, url in hidden:
+            status, location = self._targets.get(url, (0, ""))
+            if status == 429 or re.match(r"(https?://www\.google\.[a-z.]+)?/sorry/", location):
+                raise CaptchaError(f"{self._name} asked for a captcha.")
+            each.link = location or None
+
+    async def _intercept(self, event: dict[str, Any]) -> None:
+        """Every paused request is ended: an unwanted one, or a `/goto` that has been answered."""
+        headers = {each["name"].lower(): each["value"] for each in event.get("responseHeaders", ())}
+        if status := event.get("responseStatusCode"):
+            self._targets[event["request"]["url"]] = status, headers.get("location", "")
+        with suppress(Error):
+            ending = {"requestId": event["requestId"], "errorReason": "Aborted"}
+            await self._cdp.send("Fetch.failRequest", ending)
+
+    def _is_the_document(self, request: Request) -> bool:
+        return request.is_navigation_request() and request.frame == self._page.main_frame
+
+    def _note_response(self, response: Response) -> None:
+        if self._is_the_document(response.request):
+            self._status = response.status
+
+    def _note_failure(self, request: Request) -> None:
+        # A request is aborted when the page moves on to another.
+        if self._is_the_document(request) and request.failure != "net::ERR_ABORTED":
+            self._failure = request.failure
+
+    def _with_bytes(self, page: ResultPage) -> ResultPage:
+        before, self._counted = self._counted, self._relay.bytes_used
+        return replace(page, bytes_used=self._counted - before)

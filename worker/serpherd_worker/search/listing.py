@@ -1,0 +1,79 @@
+"""Joins result pages into one ranked list, and lists into a task's result."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from serpherd.models import Features, Hit
+from serpherd.redirects import unwrap
+from serpherd_worker.protocol import Result, Status, TaskError
+from serpherd_worker.search.backend import Section
+from serpherd_worker.serp.page import ResultPage, present
+
+MAX_PAGES = 40
+
+
+@dataclass
+class Listing:
+    """The first `count` places. A place whose link is hidden or repeated on its page is kept."""
+
+    count: int
+    hits: list[Hit] = field(default_factory=list)
+    features: Features = field(default_factory=Features)  # of the first page
+    pages: int = 0
+    bytes_used: int = 0
+    _cannot_go_on: bool = False
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.hits) >= self.count
+
+    @property
+    def is_cut_short(self) -> bool:
+        """The engine has more results than were had, though more were asked for."""
+        return self._cannot_go_on and not self.is_full
+
+    def add(self, page: ResultPage) -> bool:
+        """Adds what earlier pages did not have. True if another page may add more."""
+        for each in (*page.links(), *page.features.ads):
+            each.link = unwrap(each.link or "")
+        earlier = {_identity(hit) for hit in self.hits}
+        new = [hit for hit in page.hits if _identity(hit) not in earlier]
+        self.hits += new[: self.count - len(self.hits)]
+        if not self.pages:
+            self.features = page.features
+        self.pages += 1
+        self.bytes_used += page.bytes_used
+        self._cannot_go_on = page.is_cut_short or (bool(new) and self.pages == MAX_PAGES)
+        return bool(new) and not self._cannot_go_on
+
+
+def _identity(hit: Hit) -> object:
+    return hit.image or hit.link or (hit.title, hit.snippet)
+
+
+def result_of(
+    listings: Mapping[Section, Listing], about: Mapping[str, Any], ignored: Sequence[str] = ()
+) -> Result:
+    """The first listing decides the status. Raises TaskError if all of its links are hidden."""
+    main, *_ = listings.values()
+    if main.hits and not any(hit.link for hit in main.hits):
+        raise TaskError(f"None of the {len(main.hits)} results has a link whose target is known.")
+    data = dict(about)
+    for section, listing in listings.items():
+        data[section] = [_row(section, at, hit) for at, hit in enumerate(listing.hits, 1)]
+    data |= main.features.model_dump(exclude_unset=True)
+    data |= present(
+        ignored=[*ignored, *(["result_num"] if main.is_cut_short else [])],
+        bytes_used=sum(listing.bytes_used for listing in listings.values()),
+    )
+    return Result(Status.SUCCESS if main.hits else Status.NOT_FOUND, data)
+
+
+def _row(section: Section, position: int, hit: Hit) -> dict[str, object]:
+    row: dict[str, object] = {"position": position, "title": hit.title or "", "link": hit.link}
+    if section == "images":
+        return row | {"image": hit.image}
+    sitelinks = [each.model_dump() for each in hit.sitelinks]
+    shown = None if hit.link else hit.displayed_link
+    return row | {"snippet": hit.snippet or ""} | present(sitelinks=sitelinks, displayed_link=shown)

@@ -1,0 +1,125 @@
+"""Reads Google's web results, on desktop and mobile.
+
+A result is a link around a heading in the results column, outside the blocks that embed results
+of their own. Generated class names only refine that, since Google changes them.
+"""
+
+import re
+from collections import Counter
+
+from serpherd.models import Hit, Link
+from serpherd.redirects import unwrap
+from serpherd.text import host_and_path, points_to
+from serpherd_worker.serp import google_features, walls
+from serpherd_worker.serp import markup as m
+from serpherd_worker.serp.markup import Node
+from serpherd_worker.serp.page import ResultPage, present
+
+COLUMNS = ("#rcnt", "#center_col", "#search", "#rso", "[role=main]")
+HEADINGS = """
+    a h3, a[role=presentation] [role=heading], [data-snhf] a [role=heading],
+    [data-snhf] h3, .yuRUbf h3, h3.yuRUbf
+"""
+NOT_ORGANIC = """
+    #rhs, #tads, #tadsb, #bottomads, #tvcap, #atvcap, #bres, [data-text-ad], .pla-unit,
+    [data-initq], .related-question-pair, [data-mcpr], [data-news-cluster-id], .rllt__details,
+    block-component, g-section-with-header, g-scrolling-carousel, g-accordion-expander, g-link,
+    a[role=button], [role=dialog], [role=navigation]
+"""
+CARDS = "[data-snc], .g, .tF2Cxc, .Ww4FFb, [data-rpos] > *"
+SNIPPETS = ('[data-sncf^="1"]', '[style*="line-clamp"]', ".VwiC3b", ".ITZIwc", "[data-sncf]")
+# "Your search - <em>words</em> - did not match", in any language; and the note on omitted results.
+NO_RESULTS = m.inside("#topstuff, #botstuff", "p[role=heading] em") + ", #ofr"
+NO_RESULTS_WORDS = re.compile(r"did not match any (documents|image results)|No results found for")
+PAGE_END = "#botstuff, #footcnt, #sfooter"
+
+
+def read(html: str) -> ResultPage:
+    root = m.parse(html)
+    column = m.first(root, *COLUMNS)
+    if not column:
+        walls.fail("Google", html, root)
+    m.require_whole(html, root, PAGE_END)
+    has_next, says_none = _has_next(root), says_no_results(column)
+    features = google_features.take(root)
+    m.remove(column, NOT_ORGANIC)
+    hits = _organic(column)
+    if not hits and not says_none:
+        walls.fail("Google", html, root)
+    return ResultPage(hits, features, has_next)
+
+
+def says_no_results(column: Node) -> bool:
+    """A page that also holds results which could not be read does not count."""
+    notes = " ".join(map(m.text, m.select(column, "#topstuff, #botstuff"))) or m.text(column)
+    says_so = column.css_first(NO_RESULTS) or NO_RESULTS_WORDS.search(notes)
+    return bool(says_so) and not column.css_first("#rso cite, #rso [data-snc], #search cite")
+
+
+def _has_next(root: Node) -> bool:
+    return bool(root.css_first('#pnnext, a[role=button][href*="start="], a[role=button][href] h3'))
+
+
+def _organic(column: Node) -> list[Hit]:
+    headings: dict[int, tuple[Node, Node]] = {}
+    for heading in m.select(column, HEADINGS):
+        link = next((n for n in m.ancestors(heading) if n.tag == "a"), None)
+        link = link or heading.css_first("a") or heading
+        if not _is_own_search(link) and not _is_in_an_answer(heading):
+            headings.setdefault(link.mem_id, (link, heading))
+    results_in = Counter(n.mem_id for link, _ in headings.values() for n in m.ancestors(link))
+    cards = {node.mem_id for node in m.select(column, CARDS)}
+
+    def card_of(link: Node) -> Node:
+        """The largest known card, or else any element, that holds no other result."""
+        own = [n for n in m.ancestors(link) if results_in[n.mem_id] == 1][:12]
+        return next((n for n in reversed(own) if n.mem_id in cards), own[-1] if own else link)
+
+    return [_hit(link, heading, card_of(link)) for link, heading in headings.values()]
+
+
+def _is_own_search(link: Node) -> bool:
+    """Such as "Images for green tea"."""
+    return bool(google_features.OWN_SEARCH.match(m.href(link) or ""))
+
+
+def _is_in_an_answer(heading: Node) -> bool:
+    """An answer box cites its source as a result, but without an organic card's `data-snc`."""
+    for node in m.ancestors(heading):
+        attributes = node.attributes
+        if "data-snc" in attributes or (attributes.get("id") or "").startswith("kp-wp-tab"):
+            return False
+        if "data-md" in attributes:
+            return True
+    return False
+
+
+def _hit(link: Node, heading: Node, card: Node) -> Hit:
+    address = m.href(link)
+    snippets = (m.text(n) for selector in SNIPPETS for n in card.css(selector))
+    title = m.text(heading)
+    snippet = next((each for each in snippets if each and each != title), "")
+    target = unwrap(address or "")
+    shown = None if target else m.text(card.css_first("cite"))
+    extras = present(sitelinks=_sitelinks(card, link, target), displayed_link=shown)
+    return Hit.model_validate({"title": title, "link": address, "snippet": snippet, **extras})
+
+
+def _sitelinks(card: Node, own: Node, target: str | None) -> list[Link]:
+    """The card's other links to the same site, but not those inside its snippet or its menu."""
+    m.remove(card, '[data-sncf^="1"], [role=button], [aria-hidden=true]')
+    links = [Link(title=m.text(a), link=m.href(a)) for a in card.css("a[href]")]
+    return m.distinct(
+        each for each in links if each.link != m.href(own) and _is_sitelink(each.link or "", target)
+    )
+
+
+def _is_sitelink(address: str, target: str | None) -> bool:
+    if not (link := unwrap(address)):
+        return address.startswith("/goto?")
+    if not target or "#:~:" in link or link.startswith(f"{target}&"):  # a passage; a video's moment
+        return False
+    try:
+        return points_to(link, host_and_path(target)[0])
+    except ValueError:
+        return False

@@ -1,0 +1,55 @@
+"""What a reader gives: a page of results, or the reason why there is none."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from serpherd.models import Features, Hit, Link, Question
+from serpherd_worker.protocol import CaptchaError, TaskError
+
+
+@dataclass(frozen=True)
+class ResultPage:
+    """Without `hits`, the engine has said that there are no results.
+
+    Links are as the page has them, so they may still be redirects.
+    """
+
+    hits: list[Hit] = field(default_factory=list)
+    features: Features = field(default_factory=Features)
+    has_next: bool = False
+    next_request: dict[str, str] = field(default_factory=dict)  # the form or token that pages
+    keyword: str | None = None  # what the page says that it searched for
+    is_cut_short: bool = False  # there are more results, which cannot be had
+    bytes_used: int = 0
+
+    def links(self) -> Iterator[Link | Question]:
+        """Everything on the page that points somewhere, but for the ads."""
+        features = self.features
+        for hit in self.hits:
+            yield hit
+            yield from hit.sitelinks
+        yield from features.ai_overview.sources if features.ai_overview else ()
+        yield from filter(None, [features.featured_snippet])
+        yield from (each for each in features.people_also_ask if each.link)
+        yield from (*features.local_pack, *features.top_stories)
+
+
+class UnreadablePageError(TaskError):
+    """The page is in no layout that the reader knows."""
+
+
+class ScriptWallError(CaptchaError):
+    """A wall that a browser passes by running its script."""
+
+
+class ConsentWallError(CaptchaError):
+    """A wall that a browser passes by answering its question about cookies."""
+
+
+def present(**fields: object) -> dict[str, object]:
+    """The fields that have a value, so that a model leaves the others unset."""
+    return {name: value for name, value in fields.items() if value}
+
+
+def features_of(**fields: object) -> Features:
+    return Features.model_validate(present(**fields))

@@ -1,0 +1,46 @@
+"""Says why a page without results has none, if it is a wall or in an unknown layout."""
+
+import re
+from typing import NoReturn
+
+from serpherd_worker.crawl.challenge import WALL_TITLES, WALL_WORDS
+from serpherd_worker.protocol import CaptchaError
+from serpherd_worker.serp.markup import Node, text
+from serpherd_worker.serp.page import ConsentWallError, ScriptWallError, UnreadablePageError
+
+CAPTCHAS = """
+    form[id*=captcha i], form[action*=captcha i], #challenge-form, [data-sitekey], .g-recaptcha,
+    altcha-widget, .captcha, .captcha-wrap, .captcha_header, #turnstile-widget, .cf-turnstile,
+    [class*=anomaly-modal]
+"""
+SCRIPT_WALLS = re.compile(r"anubis_challenge|cf_chl_opt|/httpservice/retry/enablejs")
+# The buttons that answer a consent page, those that refuse first.
+CONSENT_BUTTONS = (
+    "button#W0wltc",
+    "form:has(input[name=set_eom][value=true]) :is(button, [type=submit])",
+    "#bnp_btn_reject",
+    "form[action*=consent] :is(button, [type=submit])",
+    "button#L2AGLb",
+)
+WALL_CHARACTERS = 3000
+# Google's result pages also hold its `enablejs` link.
+RESULTS_COLUMN = "#center_col, #rso, #search, #b_results"
+
+
+def fail(engine: str, html: str, root: Node) -> NoReturn:
+    """Raises the error that fits a page with neither results nor word that there are none."""
+    words = text(root, WALL_CHARACTERS + 1)
+    is_bare = len(words) <= WALL_CHARACTERS and not root.css_first(RESULTS_COLUMN)
+    says_so = WALL_TITLES.fullmatch(_title(root))
+    if root.css_first(CAPTCHAS) or (is_bare and WALL_WORDS.search(words)):
+        raise CaptchaError(f"{engine} asked for a captcha.")
+    if any(map(root.css_first, CONSENT_BUTTONS)):
+        raise ConsentWallError(f"{engine} showed its consent page in place of results.")
+    if says_so or (is_bare and SCRIPT_WALLS.search(html)):
+        raise ScriptWallError(f"{engine} showed a browser check in place of results.")
+    raise UnreadablePageError(f"The page from {engine} is in a layout that is not known.")
+
+
+def _title(root: Node) -> str:
+    title = root.css_first("title")
+    return title.text().strip() if title else ""
