@@ -108,7 +108,8 @@ LAYOUTS = {
 
 
 DUCKDUCKGO_NEXT = """<form><input type="submit" value="Next"><input name="q" value="{q}">
-    <input name="s" value="{s}"><input name="vqd" value="4-1"><input name="kl" value="{kl}"></form>"""
+    <input name="s" value="{s}"><input name="vqd" value="4-1">
+    <input name="kl" value="{kl}"></form>"""
 
 
 async def scraped(request):

@@ -5,11 +5,13 @@ from html import escape
 
 from aiohttp import web
 
-SCRIPT_CHECK = """<html><body><noscript><a href="/httpservice/retry/enablejs">Turn it on</a></noscript>
+SCRIPT_CHECK = """<html><body>
+    <noscript><a href="/httpservice/retry/enablejs">Turn it on</a></noscript>
     <script>document.cookie = "ran=1"; location.reload()</script></body></html>"""
 CAPTCHA = '<html><body><form id="captcha-form"><div class="g-recaptcha"></div></form></body></html>'
 CONSENT = """<html><body><h1>Before you continue</h1><form action="/consent" method="POST">
-    <input type="hidden" name="set_eom" value="true"><button>Reject all</button></form></body></html>"""
+    <input type="hidden" name="set_eom" value="true"><button>Reject all</button></form>
+    </body></html>"""
 NO_RESULTS = "<p role=heading>Your search - <em>xq</em> - did not match any documents.</p>"
 
 
