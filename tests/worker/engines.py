@@ -53,10 +53,11 @@ async def searxng(request):
     engine = request.query["engines"]
     if request.query["q"].split()[0] in ("random", "min", "max", "avg", "sum", "prod"):
         return web.json_response({"results": [], "answers": ["42"]})  # no engine is asked
+    found = [1] if engine == "youtube" else ranks(int(request.query["pageno"]) - 1)
     results = [
         {"url": VIDEO if engine == "youtube" else link(n), "title": request.query["q"]}
         | {"content": "S", "img_src": f"{link(n)}.png", "engines": [engine], "positions": [place]}
-        for place, n in enumerate(ranks(int(request.query["pageno"]) - 1), 1)
+        for place, n in enumerate(found, 1)
     ]
     return web.json_response({"results": results[::-1], "unresponsive_engines": []})
 
