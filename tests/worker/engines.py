@@ -119,7 +119,7 @@ async def scraped(request):
         rows = [{"title": "T", "image": f"{link(n)}.png", "url": link(n)} for n in ranks(0)]
         return web.Response(text=json.dumps({"results": rows}))
     keyword, offsets, offset, layout = LAYOUTS[engine]
-    if keyword not in form or request.path == "/duckduckgo/":  # a home page, with its token
+    if keyword not in form or request.path == "/duckduckgo":  # a home page, with its token
         return web.Response(text='<p>vqd="4-1"</p>', content_type="text/html")
     page, title, more = offsets.get(form.get(offset), 5), escape(form[keyword]), ""
     if engine == "duckduckgo" and page and form.get("vqd") != "4-1":

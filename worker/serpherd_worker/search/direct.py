@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import primp
 from ddgs.engines import ENGINES
+from ddgs.exceptions import DDGSException
 
 from serpherd_worker.egress import Egress
 from serpherd_worker.protocol import CaptchaError, KeywordTask, Proxy, TaskError
@@ -74,9 +75,11 @@ class Direct:
         read = (IMAGE_READERS if section == "images" else READERS)[task.engine]
 
         def download(number: int, form: Mapping[str, str]) -> str:
-            fields = form or scraper.build_payload(
-                query, _region(task)[0], "moderate", None, number
-            )
+            region, _ = _region(task)
+            try:
+                fields = form or scraper.build_payload(query, region, "moderate", None, number)
+            except DDGSException:
+                raise TaskError(f"{task.engine}'s home page gave no search token.") from None
             place = "params" if scraper.search_method == "GET" else "data"
             return str(
                 http.request(scraper.search_method, scraper.search_url, **{place: fields}).text
