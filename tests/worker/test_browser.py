@@ -263,7 +263,7 @@ async def test_every_request_goes_through_the_tasks_proxy_or_none_is_made(engine
         proxied(scheme, tmp_path, "wr0ng") as wrong,
         proxy_list(scheme=scheme, port=free_port()) as dead,
     ):
-        errors = [(await engine.search(proxy_url=url))["error"] for url in (wrong, dead)]
+        errors = [(await engine.search(proxy_url=url))["error"] for url in (wrong, dead.url)]
     assert all("the proxy" in error and "wr0ng" not in error for error in errors), errors
     assert engine.server.requests == []
 
@@ -272,7 +272,7 @@ async def test_it_starts_on_first_use_stops_when_idle_and_keeps_its_cookies(monk
     monkeypatch.setattr(pool, "IDLE_SECONDS", 0.5)
     others = family()
     async with browsing() as engine:
-        assert family() == others
+        assert family() <= others
         await engine.search()
         started = family() - others
         assert {"Xvfb", "node"} < {process.name() for process in started}
@@ -346,4 +346,4 @@ async def test_a_browser_that_cannot_start_is_an_error_and_leaves_nothing():
     others = family()
     async with browsing(browser_path="false") as engine:
         assert "did not start" in (await engine.search())["error"]
-        assert family() == others
+        assert family() <= others

@@ -85,7 +85,10 @@ class Chromium:
             self.browser = await launch(sandbox=False)
         session = await self.browser.new_browser_cdp_session()
         processes = (await session.send("SystemInfo.getProcessInfo"))["processInfo"]
-        self._process = psutil.Process(next(p["id"] for p in processes if p["type"] == "browser"))
+        pid = next(each["id"] for each in processes if each["type"] == "browser")
+        # A browser in a container of its own, such as Flatpak's, names a pid that is not ours.
+        family = psutil.Process().children(recursive=True)
+        self._process = next((each for each in family if each.pid == pid), None)
 
     @property
     def is_alive(self) -> bool:
@@ -109,7 +112,7 @@ class Chromium:
                         process.kill()
 
     async def stop(self) -> None:
-        if self._process:
+        if hasattr(self, "browser"):
             await self.tidy(self.browser.close())
         self.kill()
         with suppress(Exception):  # the driver may have died

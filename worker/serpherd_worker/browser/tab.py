@@ -3,8 +3,8 @@
 import asyncio
 import re
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 from urllib.parse import urljoin
@@ -81,18 +81,15 @@ class Tab:
     async def load(self, url: str, read: Reader) -> ResultPage:
         """Raises TaskError, or CaptchaError for a wall that stays."""
         self._status, self._failure = 200, None
-        try:
-            async with asyncio.timeout(LOAD_SECONDS):
-                await self._go_to(url)
-                page = await self._settle(read)
-                await self._resolve_links(page)
-        except TimeoutError:
-            raise TaskError(f"{self._name}'s page did not load in {LOAD_SECONDS} s.") from None
+        async with self._in_time():
+            await self._go_to(url)
+            page = await self._settle(read)
+            await self._resolve_links(page)
         return self._with_bytes(page)
 
     async def scroll(self, read: Reader, known: int) -> ResultPage:
         """The page once its end has come into view, and it has grown past `known` results."""
-        async with asyncio.timeout(LOAD_SECONDS):
+        async with self._in_time():
             give_up_at = time.monotonic() + OVERVIEW_SECONDS
             while True:
                 await self._page.evaluate("scrollTo(0, document.body.scrollHeight)")
@@ -108,10 +105,18 @@ class Tab:
             const reply = await fetch(path, {method: "POST", headers, body: JSON.stringify(body)});
             return [reply.status, await reply.text()];
         }"""
-        async with asyncio.timeout(LOAD_SECONDS):
+        async with self._in_time():
             self._status, self.html = await self._page.evaluate(script, [path, body])
         self._raise_for_status()
         return self._with_bytes(await asyncio.to_thread(read, self.html))
+
+    @asynccontextmanager
+    async def _in_time(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(LOAD_SECONDS):
+                yield
+        except TimeoutError:
+            raise TaskError(f"{self._name}'s page did not load in {LOAD_SECONDS} s.") from None
 
     async def _go_to(self, url: str) -> None:
         try:
