@@ -33,6 +33,7 @@ from tests.worker.rig import (
 
 pytestmark = pytest.mark.system
 
+DRIVER = "MainThread"  # the name that Node gives its process
 TEN = [link(n) for n in range(1, 11)]
 
 
@@ -73,7 +74,7 @@ def always(page, status=200):
 
 
 def family():
-    names = ("chrom", "Xvfb", "node")
+    names = ("chrom", "Xvfb", DRIVER)
     return {p for p in living(psutil.Process().children(True)) if p.name().startswith(names)}
 
 
@@ -275,12 +276,13 @@ async def test_it_starts_on_first_use_stops_when_idle_and_keeps_its_cookies(monk
         assert family() <= others
         await engine.search()
         started = family() - others
-        assert {"Xvfb", "node"} < {process.name() for process in started}
+        assert {"Xvfb", DRIVER} < {process.name() for process in started}
         await until(lambda: not living(started))
         assert links(await engine.search()) == TEN
         started = family() - others
     assert not living(started)
-    assert ["ran" in request.cookies for request in engine.server.requests] == [False, True, True]
+    seen = [(request.path, "ran" in request.cookies) for request in engine.server.requests]
+    assert seen == [("/search", False), ("/search", True), ("/search", True)]
 
 
 def kill(part, number=signal.SIGKILL):
@@ -306,7 +308,7 @@ FAULTS = {
     "the page hangs": kill(lambda _, command: "--type=renderer" in command, signal.SIGSTOP),
     "the browser is killed": kill(is_browser),
     "the browser hangs": kill(is_browser, signal.SIGSTOP),
-    "the driver is killed": kill(lambda name, _: name == "node"),
+    "the driver is killed": kill(lambda name, _: name == DRIVER),
     "the display is killed": kill(lambda name, _: name == "Xvfb"),
 }
 

@@ -10,7 +10,7 @@ import ssl
 from base64 import b64encode
 from contextlib import suppress
 
-from python_socks import ProxyType
+from python_socks import ProxyError, ProxyType
 from python_socks.async_.asyncio import Proxy as SocksProxy
 from yarl import URL
 
@@ -114,13 +114,15 @@ class Relay:
         host, port = url.raw_host or "", url.port or 80
         if not (proxy := self._proxy):
             return await asyncio.open_connection(host, port)
-        if proxy.scheme == "socks5":
-            login = proxy.username, proxy.password
-            socks = SocksProxy(ProxyType.SOCKS5, proxy.host, proxy.port, *login, rdns=True)
-            return await asyncio.open_connection(sock=await socks.connect(host, port))
         try:
+            if proxy.scheme == "socks5":
+                login = proxy.username, proxy.password
+                socks = SocksProxy(ProxyType.SOCKS5, proxy.host, proxy.port, *login, rdns=True)
+                return await asyncio.open_connection(sock=await socks.connect(host, port))
             tls = ssl.create_default_context() if proxy.scheme == "https" else None
             return await asyncio.open_connection(proxy.host, proxy.port, ssl=tls)
+        except ProxyError as error:
+            raise _RefusedError(f"the proxy said: {error}") from None
         except OSError:
             raise _RefusedError("could not connect to the proxy") from None
 

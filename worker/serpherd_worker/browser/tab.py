@@ -70,6 +70,7 @@ class Tab:
         await cdp.send("Emulation.setUserAgentOverride", override)
         # Not `page.route`, which would turn the cache of scripts off.
         patterns = [{"resourceType": kind} for kind in UNWANTED]
+        patterns.append({"urlPattern": "*/favicon.ico"})
         patterns.append({"urlPattern": "*/goto?*", "requestStage": "Response"})
         await cdp.send("Fetch.enable", {"patterns": patterns})
         return tab
