@@ -24,6 +24,7 @@ def check_the_tour(output):
     assert re.search(r"priority +5 +10 .*\n +standard +2 +4 ", output), output
     assert re.search(r"15 of 15 were cache hits.* 0 went to a worker", output), output
     assert re.search(r"(?s)TaskCreated.*TaskDispatched.*ResultReceived.*WebhookDelivered", output)
+    assert re.search(r"(?s)with a real browser.*bytes of traffic.*AI overview", output), output
     assert "All 30 results arrived" in output
 
 

@@ -5,6 +5,8 @@ import secrets
 from aiohttp import web
 from selectolax.lexbor import LexborHTMLParser
 
+from tests.kit.worker import success
+
 WHERE = {"engines": "google", "devices": "desktop"}
 
 
@@ -36,6 +38,25 @@ async def test_every_page_that_a_link_leads_to_opens(visitor, admin, new_worker)
                 seen.add(shape)
                 waiting.append(address)
     assert len(seen) >= 25
+
+
+async def test_a_task_shows_its_pages_features_as_text(visitor, user, new_worker):
+    source = {"title": "<b>Source</b>", "link": "javascript:alert(1)"}
+
+    async def script(task):
+        result = success(task, [None, "https://a.example/"])
+        result["search_data"] |= {
+            "ai_overview": {"text": "<i>Tea</i> is a drink.", "sources": [source]},
+            "local_pack": [{"title": "Tea house", "link": None, "rating": 4.5}],
+        }
+        return result
+
+    await new_worker(script)
+    [task] = await user.search("tea", wait=30)
+    page = LexborHTMLParser((await (await visitor(user)).get(f"tasks/{task['task_id']}")).text)
+    for words in ("AI overview", "<i>Tea</i> is a drink.", "<b>Source</b>", "Rated 4.5"):
+        assert words in text(page, "main")
+    assert not page.css("a[href^=javascript]")
 
 
 async def test_an_error_stands_beside_its_field_and_the_typed_values_stay(visitor, user):

@@ -127,6 +127,33 @@ async def test_an_export_has_every_task_and_no_formula(user, new_worker):
     assert [json.loads(line)["keyword"] for line in lines[::2]] == keywords
 
 
+async def test_an_export_has_the_features_of_the_page(user, new_worker):
+    source = {"title": "=Source", "link": "https://b.example/"}
+
+    async def script(task):
+        result = success(task)
+        result["search_data"]["organic"][0]["sitelinks"] = [source]
+        result["search_data"] |= {
+            "ai_overview": {"text": "Tea is a drink.", "sources": [source]},
+            "people_also_ask": [{"question": "Why?"}],
+            "local_pack": "of no known shape",
+        }
+        return result
+
+    await new_worker(script)
+    [task] = await user.search("tea", wait=30)
+    table = (await user.http.get(f"/batches/{task['batch_id']}/export")).content.decode()
+    rows = [(r["section"], r["title"], r["snippet"]) for r in csv.DictReader(io.StringIO(table))]
+    assert rows == [
+        ("organic", "tea", ""),
+        ("sitelinks", "'=Source", ""),
+        ("ai_overview", "", "Tea is a drink."),
+        ("ai_overview", "'=Source", ""),
+        ("local_pack", "of no known shape", ""),
+        ("people_also_ask", "Why?", ""),
+    ]
+
+
 async def test_a_task_that_waits_too_long_fails(user, receiver, stores):
     week_ago = clock.after(clock.now(), -stores.settings.queue_seconds)
     query = KeywordQuery("x", "google", "desktop")
