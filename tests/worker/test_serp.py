@@ -37,6 +37,11 @@ def test_google_gives_each_place_with_its_sitelinks(result):
     }
 
 
+def test_a_snippet_ends_before_its_link_to_the_passage():
+    page = google_page(THREE).replace("Snippet", f'Snippet<a href="{link(1)}#:~:text=a">More</a>')
+    assert read(page).search_data["organic"][0]["snippet"] == "Snippet"
+
+
 def test_a_result_that_hides_its_target_keeps_its_place():
     result = read(google_page(desktop_result("/goto?url=CAES") + THREE))
     assert links(result) == [None, link(1), link(2), link(3)]

@@ -96,6 +96,7 @@ def _is_in_an_answer(heading: Node) -> bool:
 
 def _hit(link: Node, heading: Node, card: Node) -> Hit:
     address = m.href(link)
+    m.remove(card, '[data-sncf^="1"] a[href*="#:~:"]')  # "Read more"
     snippets = (m.text(n) for selector in SNIPPETS for n in card.css(selector))
     title = m.text(heading)
     snippet = next((each for each in snippets if each and each != title), "")
