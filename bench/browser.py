@@ -20,7 +20,7 @@ from aiohttp import web
 
 from serpherd import AsyncClient
 from serpherd.models import Task
-from serpherd_cli.stack import Stack
+from serpherd_cli.stack.stack import Stack
 from serpherd_worker.trial import read_page
 
 PAGES_OPEN = 4

@@ -18,21 +18,21 @@ from pathlib import Path
 import httpx
 import psutil
 
-from serpherd import clock
-from serpherd.rules import lifecycle
-from serpherd.settings import Settings
-from serpherd.stores.backbone import Backbone
-from serpherd_cli.stack import Stack
-from serpherd_scheduler.tracking.scan import scan
+from serpherd_cli.stack.stack import Stack
+from serpherd_core.domain.tasks import lifecycle
+from serpherd_core.runtime import clock
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.all import Stores
+from serpherd_scheduler.due_trackers import DueTrackers
 
 KEYWORDS = 100_000
 
 
-async def idle_scan_ms(stores: Backbone) -> float:
-    times = []
+async def idle_scan_ms(stores: Stores) -> float:
+    due, times = DueTrackers(stores.settings, stores.events, stores.pools, stores.trackers), []
     for _ in range(300):
         began = time.perf_counter()
-        await scan(stores)
+        await due.step()
         times.append(time.perf_counter() - began)
     return statistics.median(times) * 1000
 
@@ -48,12 +48,12 @@ async def import_seconds(api: httpx.AsyncClient, count: int) -> tuple[float, flo
     return time.monotonic() - began, slowest
 
 
-async def scale(stack: Stack, stores: Backbone, api: httpx.AsyncClient) -> bool:
+async def scale(stack: Stack, stores: Stores, api: httpx.AsyncClient) -> bool:
     """A new keyword is due at once, so an import makes all of its keywords fall due together."""
-    keywords, pools = stores.mongo.keywords, stores.log.pools
+    keywords, pools = stores.mongo.database.keywords, stores.pools
     async with stack.outage("scheduler"):
         await import_seconds(api, 1000)
-        await keywords.update_many({}, {"$set": {"next_run_at": clock.after(clock.now(), 3600)}})
+        await keywords.update_many({}, {"$set": {"next_run_at": clock.from_now(3600)}})
         print(f"scan with none of 1,000 due: {(few := await idle_scan_ms(stores)):.2f} ms")
         await keywords.delete_many({})
     scheduler = await running_scheduler(stack)
@@ -64,7 +64,7 @@ async def scale(stack: Stack, stores: Backbone, api: httpx.AsyncClient) -> bool:
     while await keywords.find_one({"status": 1, "next_run_at": {"$lte": clock.now()}}):
         megabytes = max(megabytes, scheduler.memory_info().rss / 1e6)
         await asyncio.sleep(0.25)
-    making, tasks = time.monotonic() - began, await pools.count({})
+    making, tasks = time.monotonic() - began, await pools.count()
     print(f"{tasks:,} tasks made in {making:.1f} s; scheduler's peak {megabytes:.0f} MB")
     async with stack.outage("scheduler"), stack.outage("cache_gate"):
         print(f"scan with none of {KEYWORDS:,} due: {(many := await idle_scan_ms(stores)):.2f} ms")
@@ -78,7 +78,7 @@ async def running_scheduler(stack: Stack) -> psutil.Process:
     return psutil.Process(pids[0])
 
 
-async def minutes(stack: Stack, stores: Backbone, api: httpx.AsyncClient) -> bool:
+async def minutes(stack: Stack, stores: Stores, api: httpx.AsyncClient) -> bool:
     """Three minutes begin, and one scheduler is killed just as the second does."""
     for keyword, status in (("active", 1), ("paused", 0)):
         fields = {"keyword": keyword, "status": status, "schedule": "* * * * *"}
@@ -90,7 +90,7 @@ async def minutes(stack: Stack, stores: Backbone, api: httpx.AsyncClient) -> boo
             victim.kill()
             victim = None
         # There is no worker, and a run has to end before the next one is made.
-        await stores.log.apply(lifecycle.cancel, await stores.log.pools.ids({"stage": "ready"}))
+        await stores.events.apply(lifecycle.cancel, await stores.pools.unfinished_ids())
         await asyncio.sleep(0.1)
     tasks = (await api.get("/tasks")).json()["items"][::-1]
     print("runs:", ", ".join(f"{t['keyword']} {t['created_at'][11:21]}" for t in tasks))
@@ -99,7 +99,7 @@ async def minutes(stack: Stack, stores: Backbone, api: httpx.AsyncClient) -> boo
     return runs == {0: 1, 1: 1, 2: 1} and all(task["keyword"] == "active" for task in tasks)
 
 
-Mode = Callable[[Stack, Backbone, httpx.AsyncClient], Awaitable[bool]]
+Mode = Callable[[Stack, Stores, httpx.AsyncClient], Awaitable[bool]]
 MODES: dict[str, tuple[Mode, int]] = {"scale": (scale, 1), "minutes": (minutes, 3)}
 
 
@@ -110,7 +110,7 @@ async def measure(mode: Mode, schedulers: int) -> bool:
             names = {k.removeprefix("SERPHERD_").lower(): v for k, v in stack.env.items()}
             url, headers = stack.info.api_url, {"Authorization": f"Bearer {stack.info.api_key}"}
             api = httpx.AsyncClient(base_url=url, headers=headers, timeout=300, trust_env=False)
-            async with Backbone(Settings(**names)) as stores, api:
+            async with Stores(Settings(**names)) as stores, api:
                 print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} at the start")
                 return await mode(stack, stores, api)
 

@@ -4,9 +4,10 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from serpherd.settings import Settings
-from serpherd.stores.backbone import Backbone
-from serpherd_cli.stack import Stack, Stores
+from serpherd_cli.stack.stack import Stack
+from serpherd_cli.stack.stores import StorePrograms
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.all import Stores
 from tests.kit.api import Api
 from tests.kit.receiver import Receiver
 from tests.kit.worker import ScriptedWorker
@@ -44,7 +45,7 @@ async def running_stores(request, tmp_path_factory):
 
         stores = container_stores()
     else:
-        stores = Stores(tmp_path_factory.mktemp("stores"))
+        stores = StorePrograms(tmp_path_factory.mktemp("stores"))
     async with stores as running:
         yield running
 
@@ -71,8 +72,8 @@ def settings(stack):
 @pytest.fixture(scope="session")
 async def stores(settings):
     """The services' own view of the stores, for looking behind the API."""
-    async with Backbone(settings) as backbone:
-        yield backbone
+    async with Stores(settings) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")

@@ -30,7 +30,7 @@ CHECKS = {
 
 @dataclass
 class ContainerStores:
-    """Stands in for `Stores`."""
+    """Stands in for `StorePrograms`."""
 
     urls: StoreUrls
     containers: dict[str, DockerContainer]

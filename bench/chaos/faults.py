@@ -12,9 +12,9 @@ from typing import NamedTuple
 import aio_pika
 from redis.asyncio import Redis
 
-from serpherd.stores.routing import SUBSCRIPTIONS, queue_of
-from serpherd_cli.stack import Stack
 from serpherd_cli.stack.services import SERVICES
+from serpherd_cli.stack.stack import Stack
+from serpherd_core.messaging.routing import SUBSCRIPTIONS, queue_of
 from tests.kit.waiting import until
 
 STORES = ("rabbitmq", "mongodb", "mysql", "redis")

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from serpherd.stores.mongo import Mongo, find
-from serpherd.stores.mysql import MySQL
-from serpherd.stores.tables import leases
 from serpherd_cli.stack import StackInfo
 from serpherd_cli.stack.services import SERPHERD, SERVICES
+from serpherd_core.stores.mongo import Mongo, find
+from serpherd_core.stores.mysql import MySQL
+from serpherd_core.stores.tables import leases
 
 PATIENCE_SECONDS = 45  # with no change in the number of things left
 AUDIT_SECONDS = 60
@@ -30,7 +30,9 @@ async def leftovers(info: StackInfo) -> dict[str, list[str]]:
         return {
             "left in a pool": [f"{each['_id']} is {each['stage']}" for each in pooled],
             "slot leaked": [f"lease {lease} of {task}" for lease, task in held],
-            "webhook left pending": [str(each["_id"]) for each in await find(mongo.deliveries, {})],
+            "webhook left pending": [
+                str(each["_id"]) for each in await find(mongo.database.deliveries, {})
+            ],
         }
 
     try:
@@ -41,7 +43,9 @@ async def leftovers(info: StackInfo) -> dict[str, list[str]]:
             elif time.monotonic() - changed_at > PATIENCE_SECONDS:
                 break
             await asyncio.sleep(0.5)
-        parked = [f"{each['service']}: {each['error']}" for each in await find(mongo.parked, {})]
+        parked = [
+            f"{each['service']}: {each['error']}" for each in await find(mongo.database.parked, {})
+        ]
         return left | {"message parked": parked}
     finally:
         await mysql.close()

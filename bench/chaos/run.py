@@ -14,8 +14,8 @@ from bench.chaos import client as clients
 from bench.chaos import faults, remains, verdict
 from bench.chaos.receiver import Receiver
 from bench.chaos.workers import Scrapes, Worker
-from serpherd_cli.stack import Stack
 from serpherd_cli.stack.services import SERVICES
+from serpherd_cli.stack.stack import Stack
 from tests.kit.api import Api
 
 SETTINGS = {

@@ -16,7 +16,8 @@ from bench.speed.record import Record
 from bench.speed.storage import Storage
 from bench.speed.systems import Ground
 from bench.speed.tally import BadRunError
-from serpherd_cli.stack import StackError, Stores
+from serpherd_cli.stack import StackError
+from serpherd_cli.stack.stores import StorePrograms
 
 SHARED_PARTS = {"uncached", "cached", "lone"}
 FAILURES = (BadRunError, StackError, psutil.NoSuchProcess, aiohttp.ClientError, httpx.HTTPError)
@@ -25,7 +26,7 @@ FAILURES = (BadRunError, StackError, psutil.NoSuchProcess, aiohttp.ClientError, 
 async def run(folder: Path, record: Record) -> None:
     plan = record.plan
     turns = {"relay": _relay, "celery": _celery} if SHARED_PARTS & {*plan.only} else {}
-    async with Stores(folder / "stores") as stores, Storage(stores.urls) as storage:
+    async with StorePrograms(folder / "stores") as stores, Storage(stores.urls) as storage:
         for name, turn in (turns | {"serpherd": _serpherd}).items():
             if name in plan.systems:
                 await storage.empty_cache()

@@ -13,11 +13,12 @@ import httpx
 from bench.speed.fleet import Fleet
 from bench.speed.peers import Peers
 from bench.speed.plan import SERVERS
-from serpherd_cli.stack import Stack, Stores
 from serpherd_cli.stack.child import Program
 from serpherd_cli.stack.folder import open_folder
 from serpherd_cli.stack.ports import LOOPBACK, free_port, http_url
 from serpherd_cli.stack.services import SERVICES
+from serpherd_cli.stack.stack import Stack
+from serpherd_cli.stack.stores import StorePrograms
 from serpherd_cli.stack.supervisor import Supervisor
 
 ROOT = Path(__file__).parents[2]
@@ -39,7 +40,7 @@ class Ground:
     """What the three systems share."""
 
     folder: Path
-    stores: Stores
+    stores: StorePrograms
     peers: Peers
     slots: int
 

@@ -13,8 +13,8 @@ import typer
 from serpherd_cli.stack import StackError, default_data_dir, read_stack
 
 if TYPE_CHECKING:
-    from serpherd.settings import Settings
-    from serpherd.stores.backbone import Backbone
+    from serpherd_core.runtime.settings import Settings
+    from serpherd_core.stores.all import Stores
 
 T = TypeVar("T")
 
@@ -36,8 +36,8 @@ class Service(StrEnum):
 
 @contextmanager
 def _plain_errors() -> Iterator[None]:
-    from serpherd.outages import describe, is_outage
-    from serpherd.settings import SettingsError
+    from serpherd_core.runtime.outages import describe, is_outage
+    from serpherd_core.runtime.settings import SettingsError
 
     try:
         yield
@@ -50,7 +50,7 @@ def _plain_errors() -> Iterator[None]:
 
 def _settings(data_dir: Path | None) -> "Settings":
     """Those of the stack in the folder; else the environment's; else those of the usual stack."""
-    from serpherd.settings import Settings, SettingsError, load
+    from serpherd_core.runtime.settings import Settings, SettingsError, load
 
     if data_dir is None:
         try:
@@ -63,16 +63,16 @@ def _settings(data_dir: Path | None) -> "Settings":
     return load(Settings, **{name: getattr(info, name) for name in names})
 
 
-def _on_stores(data_dir: Path | None, work: Callable[["Backbone"], Awaitable[T]]) -> T:
+def _on_stores(data_dir: Path | None, work: Callable[["Stores"], Awaitable[T]]) -> T:
     import asyncio
 
-    from serpherd import logs
-    from serpherd.stores.backbone import Backbone
-    from serpherd.stores.schema import prepare
+    from serpherd_core.runtime import logs
+    from serpherd_core.stores.all import Stores
+    from serpherd_core.stores.schema import prepare
 
     async def run_it(settings: "Settings") -> T:
         await prepare(settings, migrate=False, wait=False)
-        async with Backbone(settings) as stores:
+        async with Stores(settings) as stores:
             return await work(stores)
 
     logs.configure("cli", "error")
@@ -91,10 +91,10 @@ def run(
     import asyncio
     from importlib import import_module
 
-    from serpherd import logs
-    from serpherd.settings import Settings, load
-    from serpherd.stores.schema import prepare
-    from serpherd.web.service import listen, serve
+    from serpherd_core.runtime import logs
+    from serpherd_core.runtime.settings import Settings, load
+    from serpherd_core.stores.schema import prepare
+    from serpherd_core.web.service import listen, serve
 
     with _plain_errors():
         settings = load(Settings)
@@ -123,7 +123,7 @@ def migrate(
     """Create or update the tables and the indexes."""
     import asyncio
 
-    from serpherd.stores.schema import VERSION, prepare
+    from serpherd_core.stores.schema import VERSION, prepare
 
     with _plain_errors():
         asyncio.run(prepare(_settings(data_dir), migrate=True, new_key=new_key, wait=False))
@@ -166,18 +166,13 @@ def _ids(ids: list[str] | None) -> list[str] | None:
 @parked.command("list")
 def list_parked(data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """Show each parked message with its error."""
-    from serpherd.text import printable
-    from serpherd_cli.repair.parked import listed
+    from serpherd_core.domain.text import printable
 
     rows = [
-        {
-            "id": str(each["_id"]),
-            "service": each["service"],
-            "parked_at": each["parked_at"].isoformat(timespec="seconds"),
-            "error": each["error"],
-            "body": each["body"].decode(errors="replace"),
-        }
-        for each in _on_stores(data_dir, listed)
+        {"id": each.id, "service": each.service}
+        | {"parked_at": each.parked_at.isoformat(timespec="seconds"), "error": each.error}
+        | {"body": each.body.decode(errors="replace")}
+        for each in _on_stores(data_dir, lambda stores: stores.parked.find())
     ]
     lines = ["  ".join(printable(value, 120) for value in row.values()) for row in rows]
     typer.echo(json.dumps(rows) if as_json else "\n".join(lines) or "Nothing is parked.")
@@ -191,7 +186,8 @@ def retry_parked(
     """Send parked messages to their services again."""
     from serpherd_cli.repair.parked import send_again
 
-    typer.echo(f"Sent {_on_stores(data_dir, lambda stores: send_again(stores, ids or ()))} again.")
+    count = _on_stores(data_dir, lambda stores: send_again(stores.parked, stores.bus, ids or ()))
+    typer.echo(f"Sent {count} again.")
 
 
 @parked.command("drop")
@@ -199,6 +195,4 @@ def drop_parked(
     ids: Annotated[list[str], typer.Argument(callback=_ids)], data_dir: DataDir = None
 ) -> None:
     """Forget parked messages. The sweep still finds the tasks that they were about."""
-    from serpherd_cli.repair.parked import drop
-
-    typer.echo(f"Dropped {_on_stores(data_dir, lambda stores: drop(stores, ids))}.")
+    typer.echo(f"Dropped {_on_stores(data_dir, lambda stores: stores.parked.remove(ids))}.")

@@ -1,8 +1,6 @@
 """`serpherd up`. The stack itself is imported only when the command runs."""
 
-import signal
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -36,6 +34,7 @@ def up(
     import asyncio
     import logging
 
+    from serpherd_cli.signals import until_signalled
     from serpherd_cli.stack import Stack, StackError, default_data_dir
 
     replicas = dict(map(_replicas, scale or ()))
@@ -45,7 +44,7 @@ def up(
     logging.getLogger("serpherd_cli").addHandler(logging.StreamHandler())
     try:
         stack = Stack(folder, host=host, port=port, workers=workers, scale=replicas)
-        asyncio.run(_run_until_signalled(stack, folder))
+        asyncio.run(until_signalled(_serve(stack, folder)))
     except StackError as error:
         typer.echo(error, err=True)
         raise typer.Exit(1) from None
@@ -60,26 +59,13 @@ def _replicas(option: str) -> tuple[str, int]:
         raise typer.BadParameter(problem, param_hint="--scale") from None
 
 
-async def _run_until_signalled(stack: "Stack", folder: Path) -> None:
+async def _serve(stack: "Stack", folder: Path) -> None:
     import asyncio
 
-    async def run() -> None:
-        typer.echo(f"Starting Serpherd in {folder} ...", err=True)
-        async with stack:
-            typer.echo(_welcome(stack.info, folder, stack.env))
-            await asyncio.Event().wait()
-
-    @cache  # a second signal must not cut the stopping short
-    def stop() -> None:
-        running.cancel()
-
-    running = asyncio.create_task(run())
-    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    for number in (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
-        asyncio.get_running_loop().add_signal_handler(number, stop)
-    await asyncio.wait([running])
-    if not running.cancelled():
-        running.result()
+    typer.echo(f"Starting Serpherd in {folder} ...", err=True)
+    async with stack:
+        typer.echo(_welcome(stack.info, folder, stack.env))
+        await asyncio.Event().wait()
 
 
 def _browser_note(env: Mapping[str, str]) -> str:

@@ -73,6 +73,8 @@ def errors_by_field(refusal: RefusedError) -> dict[str, list[str]]:
     for field, cause in refusal.errors or ([(named[1], named[2])] if named else []):
         if item := ITEM.fullmatch(field):
             field, cause = item[1], f"item {int(item[2]) + 1}: {cause}"
+        elif " " not in field and "." in field:
+            field, cause = field.partition(".")[0], f"{field.partition('.')[2]}: {cause}"
         elif " " in field:
             field, cause = "rows", f"{field}: {cause}"
         found.setdefault(field, []).append(cause[:1].upper() + cause[1:])

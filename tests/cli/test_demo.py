@@ -12,8 +12,8 @@ import pytest
 
 from serpherd import AsyncClient
 from serpherd_cli.stack import read_stack
+from tests.cli.stack.watching import living
 from tests.kit.waiting import until
-from tests.stack.watching import living
 
 ROOT = Path(__file__).parents[2]
 UV = Path(sys.executable).with_name("uv")

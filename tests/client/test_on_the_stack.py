@@ -16,9 +16,9 @@ from serpherd import (
     RateLimitError,
     UnreachableError,
     WaitTimeoutError,
+    splitting,
     verify_webhook,
 )
-from serpherd.client import splitting
 from tests.kit.serving import Loopback
 from tests.kit.worker import Gate, success
 

@@ -1,17 +1,16 @@
 import json
-import time
-from email.utils import formatdate
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from serpherd import Client, WebhookError, verify_webhook
-from serpherd.client import splitting
-from serpherd.client.following import skip_seen
-from serpherd.client.plans import path, retry_after
-from serpherd.signing import new_secret, signed_headers
-from serpherd.web.bodies import BODY_LIMIT
+from serpherd import Client, WebhookError, splitting, verify_webhook
+from serpherd.operations.following import skip_seen
+from serpherd.plans import path
+from serpherd.retry_after import retry_after
+from serpherd_core.net.signing import new_secret, signed_headers
+from serpherd_core.web.bodies import BODY_LIMIT
 from serpherd_ingest.tasks.schemas import TASK_LIMIT
 
 
@@ -46,9 +45,10 @@ def test_a_cursor_skips_seen_tasks_and_no_others(seen, start):
 
 
 def test_retry_after_in_both_forms():
-    assert retry_after("7") == 7
-    assert retry_after(formatdate(time.time() + 1000, usegmt=True)) == pytest.approx(1000, abs=60)
-    assert [retry_after(header) for header in (None, "soon", "-1")] == [None] * 3
+    now = datetime(2027, 1, 1, tzinfo=UTC)
+    assert retry_after("7", now) == 7
+    assert retry_after("Fri, 01 Jan 2027 00:02:00 GMT", now) == 120
+    assert [retry_after(header, now) for header in (None, "soon", "-1")] == [None] * 3
 
 
 def test_an_id_stays_one_segment():

@@ -9,14 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from serpherd.models import MinuteUsage
-from serpherd.rules.events import Event
-from serpherd.rules.views import HIDDEN
-from serpherd.settings import ENGINES
 from serpherd_console import charts, formats
 from serpherd_console.api import RefusedError, path_of
 from serpherd_console.guards import is_web_link, own_page
 from serpherd_console.pages.search import BUILT_IN_ENGINES
 from serpherd_console.timeline import STORIES
+from serpherd_core.domain.tasks.events import Event
+from serpherd_core.domain.tasks.views import HIDDEN
+from serpherd_core.runtime.settings import ENGINES
 
 NOW = datetime(2026, 3, 1, 12, 0, 30, tzinfo=UTC)
 PIECES = ["/console/", "/", "\\", "..", "%2e", "https:", "other.example", "@", "?", "\t", "\n"]

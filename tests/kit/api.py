@@ -2,10 +2,10 @@ import secrets
 
 import httpx
 
-from serpherd.rules import lifecycle
-from serpherd.stores.tables import USER, api_keys, engines, leases, proxies, users
+from serpherd_core.domain.tasks import lifecycle
+from serpherd_core.stores.tables import engines, leases, proxies
+from serpherd_core.stores.users import USER
 from serpherd_ingest.accounts.credentials import key_row, new_key
-from serpherd_ingest.rows import add_row
 from tests.kit.waiting import until
 
 
@@ -88,26 +88,26 @@ class Api:
     async def new_user(self, stores, **columns):
         """Straight into MySQL, since hashing a password would slow every test."""
         row = {"name": "tester", "email": f"{secrets.token_hex(6)}@example.com", "role": USER}
-        user_id, key = await add_row(stores.mysql, users, row | columns), new_key()
-        await add_row(stores.mysql, api_keys, key_row(user_id, "test", key))
+        user_id, key = await stores.users.add(row | columns), new_key()
+        await stores.api_keys.add(key_row(user_id, "test", key))
         return Api(self.url, key, user_id)
 
     async def reset(self, stores):
         for server in await self.items("/servers"):
             await self.delete(f"/servers/{server['id']}")
-        for trackers in (stores.mongo.keywords, stores.mongo.anchors):
+        for trackers in (stores.mongo.database.keywords, stores.mongo.database.anchors):
             await trackers.delete_many({})
-        while left := await stores.log.pools.ids({"stage": {"$ne": "settling"}}, limit=1000):
-            await stores.log.apply(lifecycle.cancel, left)
+        while left := await stores.pools.unfinished_ids():
+            await stores.events.apply(lifecycle.cancel, left)
         await stores.mysql.write(proxies.delete())
         await stores.mysql.write(engines.delete())
-        await stores.cache.if_up(stores.cache.redis.flushdb)
+        await stores.redis.if_up(stores.redis.client.flushdb)
 
 
 async def drained(stores, seconds=30):
     """Wait until the pools and the ledger are empty."""
 
     async def empty():
-        return not await stores.log.pools.count({}) and not await stores.mysql.read(leases.select())
+        return not await stores.pools.count() and not await stores.mysql.read(leases.select())
 
     await until(empty, seconds)

@@ -9,8 +9,8 @@ import aio_pika
 import pytest
 from sqlalchemy import text
 
-from serpherd.stores.mysql import MySQL
-from serpherd.stores.routing import SUBSCRIPTIONS, queue_of
+from serpherd_core.messaging.routing import SUBSCRIPTIONS, queue_of
+from serpherd_core.stores.mysql import MySQL
 
 
 @pytest.fixture

@@ -118,7 +118,7 @@ async def test_ten_captchas_fail_the_task_and_nothing_is_cached(user, new_worker
     assert [task["searched"] for task in worker.offered] == list(range(1, 11))
     assert (call.type, call.data["error"]["code"]) == ("task.failed", "attempts_exhausted")
     assert (call.data["searched"], call.data["result_status"]) == (10, -3)
-    assert await stores.cache.redis.keys("serp:*") == []
+    assert await stores.redis.client.keys("serp:*") == []
 
 
 async def test_the_specified_anchor_result_works_and_its_password_goes_nowhere(
@@ -145,7 +145,7 @@ async def test_the_specified_anchor_result_works_and_its_password_goes_nowhere(
     await user.saw(task, "WebhookDelivered")
 
     assert receiver.calls[0].data["search_data"]["anchor_text"] == [match]
-    redis, database = stores.cache.redis, stores.mongo.database
+    redis, database = stores.redis.client, stores.mongo.database
     values = await redis.mget("example.com_key1_key2", "example.com_anchor_text")
     assert [json.loads(value)["search_data"]["anchor_text"] for value in values] == [[match]] * 2
     assert 290 < await redis.ttl("example.com_key1_key2") <= 300

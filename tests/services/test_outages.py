@@ -9,8 +9,8 @@ import aio_pika
 import pytest
 from aiohttp import web
 
-from serpherd.outages import OutageError
-from serpherd.stores.routing import SUBSCRIPTIONS, queue_of
+from serpherd_core.messaging.routing import SUBSCRIPTIONS, queue_of
+from serpherd_core.runtime.outages import OutageError
 from tests.kit.api import drained
 from tests.kit.waiting import until
 from tests.kit.worker import Gate, success
@@ -131,7 +131,7 @@ async def test_with_the_queues_deleted_and_redis_flushed_every_task_still_ends(
             channel = await connection.channel()
             for service in SUBSCRIPTIONS:
                 await channel.queue_delete(queue_of(service).name)
-        await stores.cache.redis.flushall()
+        await stores.redis.client.flushall()
 
     await until(lambda: len({call.id for call in receiver.calls}) == 300, 60)
     await consumers_are_back(stack)

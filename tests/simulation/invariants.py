@@ -1,11 +1,11 @@
 """What must hold after every step, and what must hold in the end."""
 
-from collections import Counter
 from enum import Enum
 
-from serpherd import ids
-from serpherd.rules import events as e
-from serpherd.rules.lifecycle import MAX_ATTEMPTS
+from serpherd_core.domain import ids
+from serpherd_core.domain.tasks import events as e
+from serpherd_core.domain.tasks.lifecycle import MAX_ATTEMPTS
+from serpherd_core.domain.tasks.task import fold
 from tests.simulation.world import SERVERS
 
 MOST_JOINS = 5  # of one leader by one task; a stalled replica can cause a few
@@ -21,6 +21,7 @@ class Broken(Enum):
     SPINNING = "a task keeps joining a scrape that is over"
     STUCK = "a task never ended, or never left its pool"
     SLOT_LEAKED = "a slot never came back"
+    ERROR_LOGGED = "a service logged an error"
     WEBHOOK_LOST = "a webhook was neither delivered nor given up"
 
 
@@ -41,55 +42,56 @@ def outcome(task):
 
 class Invariants:
     def __init__(self, world):
-        self.world = world
-        self.seen = {}  # each task, as it was at the last step
+        self.stores, self.network, self.now = world.stores, world.network, world.kernel.now
+        self.tasks, self._lengths = {}, {}  # each task and its log's length, at the last step
+
+    def events_of(self, task_id):
+        return [event for entry in self.stores.entries.rows[task_id] for event in entry.events]
 
     def check_step(self):
-        world = self.world
-        for task_id, task in world.tasks.items():
-            if task is not (before := self.seen.get(task_id)):
-                self.check_change(before or task, task)
-                self.seen[task_id] = task
-            if task_id not in world.pool:
-                is_queued = not task.deliver_at or task_id in world.deliveries
-                is_done = task_id in world.finished and not task.owes_settling
+        stores, slots = self.stores, self.stores.ledger.rows
+        for task_id, log in stores.entries.rows.items():
+            if len(log) != self._lengths.get(task_id):
+                task = fold(log)[task_id]
+                self.check_change(self.tasks.get(task_id, task), task)
+                self.tasks[task_id], self._lengths[task_id] = task, len(log)
+            if task_id not in stores.pools.rows:
+                task = self.tasks[task_id]
+                is_queued = not task.deliver_at or task_id in stores.deliveries.rows
+                is_done = task_id in stores.finished.rows and not task.owes_settling
                 require(is_done and is_queued, Broken.FORGOTTEN, task_id)
-        for task_id in world.stored_answers:
-            require(world.tasks[task_id].finished_at, Broken.RESULT_DROPPED, task_id)
+        for task_id in self.network.stored_answers:
+            require(self.tasks[task_id].finished_at, Broken.RESULT_DROPPED, task_id)
 
-        leased = [slot.server_id for slot in world.slots.values()]
+        leased = [slot.server_id for slot in slots.values()]
         for server in SERVERS:
             require(leased.count(server.id) <= server.limit_process, Broken.OVERRUN, server.ip)
-            for lease_id, deadline in world.workers[server.id].working.items():
-                require(lease_id in world.slots or deadline <= world.now, Broken.NO_SLOT, lease_id)
+        for lease_id, deadline in self.network.working.items():
+            require(lease_id in slots or deadline <= self.now(), Broken.NO_SLOT, lease_id)
 
     def check_change(self, before, task):
         unchanged = not before.is_finished or outcome(before) == outcome(task)
         require(unchanged, Broken.TWO_OUTCOMES, task.id)
         require(task.searched <= MAX_ATTEMPTS, Broken.TOO_MANY_ATTEMPTS, task.id)
         if task.phase == "sharing":
-            joins = Counter(x for entry in self.world.log[task.id] for x in entry.events)
-            require(joins[e.ScrapeJoined(task.leader)] <= MOST_JOINS, Broken.SPINNING, task.id)
+            joins = self.events_of(task.id).count(e.ScrapeJoined(task.leader))
+            require(joins <= MOST_JOINS, Broken.SPINNING, task.id)
 
     def check_end(self):
-        world = self.world
-        require(not world.slots, Broken.SLOT_LEAKED, list(world.slots))
-        require(not world.pool, Broken.STUCK, list(world.pool))
-        require(not world.deliveries, Broken.WEBHOOK_LOST, list(world.deliveries))
-        for sent, _ in world.webhooks:
-            require(outcome(sent) == outcome(world.tasks[sent.id]), Broken.TWO_OUTCOMES, sent.id)
+        stores, webhooks = self.stores, self.network.webhooks
+        require(not stores.ledger.rows, Broken.SLOT_LEAKED, list(stores.ledger.rows))
+        require(not stores.pools.rows, Broken.STUCK, list(stores.pools.rows))
+        require(not stores.deliveries.rows, Broken.WEBHOOK_LOST, list(stores.deliveries.rows))
+        for sent in (body["data"] for body, _ in webhooks if body["type"].startswith("task.")):
+            require(sent["state"] == self.tasks[sent["task_id"]].state, Broken.TWO_OUTCOMES, sent)
 
-        delivered = {sent.id for sent, status in world.webhooks if status == 200}
-        for task_id, task in world.tasks.items():
-            options, last = task.request.options, self.last_try(task_id)
+        delivered = {body["data"].get("task_id") for body, status in webhooks if status == 200}
+        batches = {b["data"]["batch_id"] for b, _ in webhooks if b["type"] == "batch.completed"}
+        for task_id, task in self.tasks.items():
+            options = task.request.options
             if options.webhook_url and task.state != "cancelled":
-                given_up = isinstance(last, e.WebhookFailed) and not last.retry_at
-                require(task_id in delivered or given_up, Broken.WEBHOOK_LOST, task_id)
+                failures = [x for x in self.events_of(task_id) if isinstance(x, e.WebhookFailed)]
+                is_given_up = failures and not failures[-1].retry_at
+                require(task_id in delivered or is_given_up, Broken.WEBHOOK_LOST, task_id)
             if options.batch_webhook_url:
-                batch_id = ids.batch_of(task_id)
-                require(batch_id in world.completed_batches, Broken.WEBHOOK_LOST, batch_id)
-
-    def last_try(self, task_id):
-        events = [event for entry in self.world.log[task_id] for event in entry.events]
-        tries = [x for x in events if isinstance(x, e.WebhookDelivered | e.WebhookFailed)]
-        return tries[-1] if tries else None
+                require(ids.batch_of(task_id) in batches, Broken.WEBHOOK_LOST, task_id)

@@ -1,40 +1,46 @@
-"""Clients and workers. They keep to the contract, and ask again until they are answered."""
+"""Clients, workers and webhook receivers. They keep to the contract, and ask until answered."""
 
-from serpherd import ids
-from serpherd.clock import after
-from serpherd.rules.answers import ANSWERS, Status
-from serpherd.rules.events import Options, TaskCreated
-from serpherd.rules.queries import KeywordQuery, identity
-from tests.simulation.kernel import sleep
-from tests.simulation.world import LEASE_SECONDS
+import asyncio
+import json
+from datetime import datetime
+from functools import partial
+from urllib.parse import urlsplit
+
+from serpherd_callbacks.results.schemas import Posted
+from serpherd_core.domain.tasks import lifecycle
+from serpherd_core.domain.tasks.answers import ANSWERS, Status
+from serpherd_core.domain.tasks.events import Options
+from serpherd_core.domain.tasks.queries import KeywordQuery
+from serpherd_core.net.outbound import NoReplyError, Reply
 
 # Few, so that tasks often share. Workers never get past "blocked", and cannot do "odd".
 KEYWORDS = ("shoes", "boots", "socks", "hats", "blocked", "odd")
 WEEK = 7 * 86_400
 URL = "https://client.example"
+SLOW_SECONDS = 5  # as long as a lease
 
 
 async def insist(kernel, service, request):
-    while not await kernel.call(service, request):
-        await sleep(0.5)
+    while not (answer := await kernel.call(service, request)):
+        await asyncio.sleep(0.5)
+    return answer
 
 
-async def submit(world, number, keywords, options, queue_seconds=WEEK):
+async def submit(kernel, owner, keywords, options, queue_seconds=WEEK):
     """Gives the ids of the batch's tasks."""
-    owner, expires_at = number % 2, after(world.now, queue_seconds)
-    queries = [KeywordQuery(keyword, "google", "desktop") for keyword in keywords]
-    task_ids = ids.task_ids(f"{number:020x}0000", len(queries))
-    requests = {
-        task_id: TaskCreated(owner, query, identity(query), options, len(queries), expires_at)
-        for task_id, query in zip(task_ids, queries, strict=True)
-    }
-    await insist(world.kernel, "ingest", lambda ingest: ingest.submit(requests))
-    return task_ids
+
+    async def request(ingest):
+        queries = [KeywordQuery(keyword, "google", "desktop") for keyword in keywords]
+        tasks = lifecycle.new_tasks(owner, queries, options, kernel.now(), queue_seconds)
+        await ingest.events.create(tasks)
+        return [task.id for task in tasks]
+
+    return await insist(kernel, "ingest", request)
 
 
-async def client(world, number):
+async def client(kernel):
     """Submits one batch, and may cancel some of it."""
-    kernel, rng = world.kernel, world.kernel.rng
+    rng = kernel.rng
     keywords = rng.sample(KEYWORDS, rng.randint(1, 3))
     options = Options(
         webhook_url=rng.choice((URL, URL, URL, None)),
@@ -43,43 +49,64 @@ async def client(world, number):
         max_age=0 if kernel.mishap(0.3) else None,
     )
     # Mostly a week, so that the limit on waiting does not hide a task that is stuck.
-    task_ids = await submit(world, number, keywords, options, 2 if kernel.mishap(0.1) else WEEK)
+    limit = 2 if kernel.mishap(0.1) else WEEK
+    task_ids = await submit(kernel, rng.randrange(2), keywords, options, limit)
     if kernel.mishap(0.5):
-        await sleep(rng.uniform(0, 3))
-        await insist(kernel, "ingest", lambda ingest: ingest.cancel(task_ids[0]))
+        await asyncio.sleep(rng.uniform(0, 3))
+        await insist(kernel, "ingest", lambda i: i.events.apply(lifecycle.cancel, task_ids[:1]))
 
 
-class Worker:
-    """It has no limit of its own."""
+class Network:
+    """Stands in for `Http`. Behind it are the workers, which have no limit, and the receiver."""
 
-    def __init__(self, world):
-        self.world = world
-        self.working = {}  # the deadline of each lease
+    def __init__(self, kernel):
+        self.kernel = kernel
+        self.working = {}  # the deadline of each lease that a worker is busy with
+        self.stored_answers = set()  # tasks whose worker got a 2xx for an answer
+        self.webhooks = []  # each one's body, and the status that it got
 
-    def offer(self, task, lease):
-        """Gives the refusal, or None if it takes the task."""
-        kernel = self.world.kernel
-        if task.request.query.keyword == "odd":
-            return "unsupported"
-        if kernel.mishap(0.1):
-            return kernel.rng.choice(("busy", "unreachable", "error"))
-        self.working[lease.id] = lease.deadline
-        kernel.spawn_outside(self.work(task, lease))
-        return None
+    async def __aenter__(self):
+        return self
 
-    async def work(self, task, lease):
-        kernel = self.world.kernel
-        await sleep(LEASE_SECONDS if kernel.mishap(0.05) else kernel.rng.uniform(0.3, 1))
-        del self.working[lease.id]
+    async def request(self, url, seconds, body=None, headers=None):
+        await self.kernel.step()
+        status = 200
+        if url == URL:
+            status = 500 if self.kernel.mishap(0.3) else 200
+            self.webhooks.append((json.loads(body), status))
+        elif urlsplit(url).path == "/search":
+            status = self._offer(json.loads(body))
+        await self.kernel.step()
+        return Reply(status, None, b"")
+
+    def _offer(self, task):
+        kernel = self.kernel
+        if task["keyword"] == "odd":
+            return 422
+        if kernel.mishap(0.03):
+            raise NoReplyError("could not connect", sent=False)
+        if kernel.mishap(0.07):
+            return kernel.rng.choice((429, 500))
+        self.working[task["lease_id"]] = datetime.fromisoformat(task["deadline"])
+        seconds = SLOW_SECONDS if kernel.mishap(0.05) else kernel.rng.uniform(0.3, 1)
+        kernel.outside(partial(self._finish, task), seconds)
+        return 202
+
+    async def _finish(self, task):
+        kernel = self.kernel
+        del self.working[task["lease_id"]]
         if kernel.mishap(0.05):
             return
-        blocked = task.request.query.keyword == "blocked"
-        status = Status.CAPTCHA if blocked or kernel.mishap(0.25) else Status.SUCCESS
+        is_blocked = task["keyword"] == "blocked" or kernel.mishap(0.25)
+        status = int(Status.CAPTCHA if is_blocked else Status.SUCCESS)
         for _ in range(1 + kernel.mishap(0.3)):
-            delay = kernel.rng.uniform(0, 2 * LEASE_SECONDS if kernel.mishap(0.1) else 0.02)
-            kernel.spawn_outside(self.post(task.id, lease.id, status), delay)
+            delay = kernel.rng.uniform(0, 2 * SLOW_SECONDS if kernel.mishap(0.1) else 0.02)
+            kernel.outside(partial(self._post, task["task_id"], task["lease_id"], status), delay)
 
-    async def post(self, task_id, lease_id, status):
-        await insist(self.world.kernel, "callbacks", lambda c: c.record(task_id, lease_id, status))
+    async def _post(self, task_id, lease_id, status):
+        posted = Posted(status, "{}", True, None)
+        await insist(
+            self.kernel, "callbacks", lambda c: c.results.record(task_id, lease_id, posted)
+        )
         if status in ANSWERS:
-            self.world.stored_answers.add(task_id)
+            self.stored_answers.add(task_id)

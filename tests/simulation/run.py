@@ -1,72 +1,77 @@
 """One run: two replicas of each service, two workers, a few clients, and a storm."""
 
+import asyncio
 import sys
-from contextlib import closing
+from contextlib import ExitStack
 from functools import partial
+from unittest.mock import patch
 
-from tests.simulation.callbacks import Callbacks
-from tests.simulation.dispatcher import Dispatcher
-from tests.simulation.invariants import Invariants
-from tests.simulation.kernel import START, Kernel, sleep
-from tests.simulation.outside import Worker, client
-from tests.simulation.services import CacheGate, Ingest, Scheduler
-from tests.simulation.world import SERVERS, Safeguard, World
+from structlog.testing import capture_logs
 
-SERVICES = {
-    "ingest": Ingest,
-    "cache_gate": CacheGate,
-    "dispatcher": Dispatcher,
-    "callbacks": Callbacks,
-    "scheduler": Scheduler,
-}
-CLIENTS = 8
+from tests.simulation.invariants import Broken, Invariants, ViolationError, require
+from tests.simulation.kernel import START, Kernel
+from tests.simulation.outside import client
+from tests.simulation.safeguards import SAFEGUARDS
+from tests.simulation.world import World
+
 STORM_SECONDS, LAST_CLIENT_SECONDS = 30, 20
-EARLIEST_END, LATEST_END = 40, 150  # by the first, the most delayed message has come
+EARLIEST_END, LATEST_END = 40, 200  # by the first, the most delayed message has come
 
 
-def build(seed, without=(), storm_seconds=STORM_SECONDS, clients=CLIENTS):
-    kernel = Kernel(seed, storm_seconds)
-    world = World(kernel, without)
-    world.workers = {server.id: Worker(world) for server in SERVERS}
-    for name, service in [*SERVICES.items()] * 2:
-        kernel.boot(name, partial(service, world))
-    for number in range(clients):
-        kernel.spawn_outside(client(world, number), kernel.rng.uniform(0, LAST_CLIENT_SECONDS))
-    kernel.spawn_outside(wipe_cache(world))
-    return world
+async def eight_clients(world):
+    for _ in range(8):
+        kernel = world.kernel
+        kernel.outside(partial(client, kernel), kernel.rng.uniform(0, LAST_CLIENT_SECONDS))
 
 
-async def wipe_cache(world):
-    while True:
-        await sleep(1)
-        if world.kernel.mishap(0.3):
-            world.cache.clear()
+class Run:
+    """Plays itself as it is made. `violation` is the first broken invariant, if any."""
 
+    def __init__(self, seed, without=(), storm_seconds=STORM_SECONDS, scene=eight_clients):
+        self.violation, self.kernel = None, Kernel(seed, storm_seconds)
+        with ExitStack() as stack:
+            stack.enter_context(
+                patch("secrets.token_hex", lambda n: self.kernel.rng.randbytes(n).hex())
+            )
+            for name in without:
+                stack.enter_context(SAFEGUARDS[name]())
+            self._logs = stack.enter_context(capture_logs())
+            stack.callback(self.kernel.shut_down)
+            self.kernel.run_until_complete(self._play(scene))
+        self.log, self.tasks = self.world.stores.entries.rows, self._invariants.tasks
 
-def play(world):
-    """Raises `ViolationError` at the first broken invariant."""
-    invariants = Invariants(world)
-    with closing(world.kernel) as kernel:
-        while kernel.seconds < (
-            LATEST_END if world.pool or world.slots or world.deliveries else EARLIEST_END
-        ):
-            kernel.advance()
-            invariants.check_step()
-    invariants.check_end()
-    return world
+    async def _play(self, scene):
+        self.world = world = World(kernel := self.kernel)
+        stores, self._invariants = world.stores, Invariants(world)
+        kernel.after_step = partial(self._check, self._invariants.check_step)
+        kernel.set_exception_handler(
+            lambda _, about: self._logs.append(about | {"log_level": "error"})
+        )
+        kernel.outside(partial(scene, world), 0.1)
+        while not self.violation:
+            is_busy = stores.pools.rows or stores.ledger.rows or stores.deliveries.rows
+            if kernel.time() > (LATEST_END if is_busy else EARLIEST_END):
+                break
+            await asyncio.sleep(1)
+            if kernel.mishap(0.3):
+                stores.redis.rows.clear()
+        errors = [line for line in self._logs if line["log_level"] == "error"]
+        self._check(partial(require, not errors, Broken.ERROR_LOGGED, errors))
+        self._check(self._invariants.check_step)
+        self._check(self._invariants.check_end)
 
-
-def print_histories(world):
-    for task_id, entries in world.log.items():
-        print(task_id, world.tasks[task_id].request.query.keyword)
-        for entry in entries:
-            names = ", ".join(type(event).__name__ for event in entry.events)
-            print(f"  {entry.seq:3} {(entry.at - START).total_seconds():8.3f} s  {names}")
+    def _check(self, check):
+        try:
+            check()
+        except ViolationError as violation:
+            self.violation = self.violation or violation
 
 
 if __name__ == "__main__":
-    shown = build(int(sys.argv[1]), [Safeguard[name] for name in sys.argv[2:]])
-    try:
-        play(shown)
-    finally:
-        print_histories(shown)
+    run = Run(int(sys.argv[1]), sys.argv[2:])
+    for task_id, entries in run.log.items():
+        print(task_id, entries[0].events[0].query.keyword)
+        for entry in entries:
+            names = ", ".join(type(event).__name__ for event in entry.events)
+            print(f"  {entry.seq:3} {(entry.at - START).total_seconds():8.3f} s  {names}")
+    sys.exit(run.violation)

@@ -1,99 +1,85 @@
-"""What outlives a process: the four stores, and the broker's way with messages."""
+"""One simulated installation: the real services, twice each, on stores and a bus in memory."""
 
-from datetime import datetime
-from enum import Enum
-from typing import NamedTuple
+from functools import partial
+from types import SimpleNamespace
 
-from serpherd.rules.events import Announcement
-from serpherd.rules.fleet import Counters, Server
-from serpherd.rules.lanes import Lane
-from serpherd.rules.stages import Stage
-from serpherd.stores.routing import SUBSCRIPTIONS
-from serpherd_dispatcher.placement import Held
+from serpherd_cache_gate import app as cache_gate
+from serpherd_callbacks import app as callbacks
+from serpherd_core.domain.fleet import Server
+from serpherd_core.messaging.routing import SUBSCRIPTIONS, announcement_of
+from serpherd_core.net.signing import new_secret
+from serpherd_core.runtime.loops import Loop
+from serpherd_core.runtime.service import Service
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.runtime.vault import Vault
+from serpherd_dispatcher import app as dispatcher
+from serpherd_scheduler.check_recorder import CheckRecorder
+from serpherd_scheduler.settler import Settler
+from serpherd_scheduler.sweep import Sweep
+from tests.simulation.outside import Network
+from tests.simulation.stores import MemoryStores
 
-LEASE_SECONDS, GRACE_SECONDS, REVIEW_SECONDS = 5, 1, 2
-SWEEP_SECONDS, RETRY_SECONDS = 2, 0.05
-CLAIM_SECONDS, WEBHOOK_DELAYS = 4, (1, 2)
-
+SETTINGS = Settings.model_construct(
+    secret_key="0123456789abcdef" * 2,
+    lease_seconds=5,
+    sweep_seconds=2,
+    retry_seconds=0.05,
+    webhook_retry_seconds=(1, 2),
+    webhook_timeout_seconds=1,
+)
+SECRET = Vault(SETTINGS.secret_key).encrypt(new_secret())
 SERVERS = (
-    Server(1, "one", "", is_priority=True, limit_process=2, current_process=0),
-    Server(2, "two", "", is_priority=False, limit_process=1, current_process=0),
+    Server(1, "one", SECRET, is_priority=True, limit_process=2, current_process=0),
+    Server(2, "two", SECRET, is_priority=False, limit_process=1, current_process=0),
 )
 
 
-class Safeguard(Enum):
-    SEQUENCE_CHECK = "the log refuses a second entry with the same task and sequence number"
-    LEDGER_LOCK = "dispatchers take turns at the ledger"
-    SWEEP = "the scheduler announces again a task that nobody has moved"
-    LEASE_REVIEW = "the reaper compares each lease in the ledger with the log"
-    FENCE = "the log hears that a lease is abandoned before its slot is freed"
-    OUTBOX_ORDER = "a task leaves its pool only once its webhook is queued"
-    COLLECTOR = "any callbacks replica takes over a webhook whose claim has lapsed"
-    LEADER_MENDING = "an ended leader leaves its pool before its followers are let go"
+class Bus:
+    """RabbitMQ at its worst: a message comes never, once or twice, and early or late."""
 
+    def __init__(self, kernel):
+        self.kernel = kernel
 
-class Pooled(NamedTuple):
-    """A task's document in its pool. It may lag behind the log."""
+    def announce(self, task, event, at):
+        kernel, message = self.kernel, announcement_of(task, event, at)
+        for name, heard in SUBSCRIPTIONS.items():
+            if isinstance(event, heard) and not kernel.is_dead():
+                deliver = partial(kernel.call, name, lambda entry: entry.handle([message]))
+                for _ in range(0 if kernel.mishap(0.1) else 1 + kernel.mishap(0.2)):
+                    kernel.outside(
+                        deliver, kernel.rng.uniform(0, 10 if kernel.mishap(0.1) else 0.05)
+                    )
 
-    seq: int
-    stage: Stage
-    due: datetime
-    lane: Lane
-    identity: str
-    began_at: datetime | None
-
-
-class Delivery(NamedTuple):
-    turn: int
-    due: datetime
-
-
-class Slot(NamedTuple):
-    held: Held
-    server_id: int
-    review_at: datetime
+    async def backlog(self, service):
+        return 0
 
 
 class World:
-    def __init__(self, kernel, without):
-        self.kernel = kernel
-        self._without = without
+    def __init__(self, kernel):
+        self.kernel, self.network = kernel, Network(kernel)
+        self.stores = MemoryStores(SETTINGS, kernel.step, Bus(kernel))
+        self.stores.servers.rows = {server.id: server for server in SERVERS}
+        for name in ("ingest", "cache_gate", "dispatcher", "callbacks", "scheduler") * 2:
+            kernel.boot(name, partial(self._start, name))
 
-        # MongoDB, by task id. The log is the truth about tasks; `tasks` is its fold.
-        self.log, self.tasks = {}, {}
-        self.pool, self.deliveries, self.finished = {}, {}, set()
-        self.completed_batches = set()
-
-        # MySQL, by lease id: the truth about slots.
-        self.slots = {}
-        self.counters = Counters()
-        self.ledger_is_locked = False
-
-        # Redis, by identity.
-        self.cache = {}
-
-        # What those outside have seen.
-        self.workers = {}
-        self.stored_answers = set()  # tasks whose worker got a 2xx for an answer
-        self.webhooks = []
-
-    @property
-    def now(self):
-        return self.kernel.now
-
-    def has(self, safeguard):
-        return safeguard not in self._without
-
-    def due(self, stage, now):
-        return [each for each, row in self.pool.items() if row.stage == stage and row.due <= now]
-
-    def announce(self, task, event, at):
-        """RabbitMQ at its worst: a message comes never, once or twice, and early or late."""
-        kernel = self.kernel
-        ends_scrape, owes_webhook = task.is_finished and bool(task.began_at), bool(task.deliver_at)
-        about = task.request.identity, str(task.lane), ends_scrape, owes_webhook
-        message = Announcement(task.id, task.seq, at, *about, event)
-        for name in (name for name, heard in SUBSCRIPTIONS.items() if isinstance(event, heard)):
-            for _ in range(0 if kernel.mishap(0.1) else 1 + kernel.mishap(0.2)):
-                delay = kernel.rng.uniform(0, 10 if kernel.mishap(0.1) else 0.05)
-                kernel.spawn_outside(kernel.call(name, lambda s: s.hear(message)), delay)
+    async def _start(self, name):
+        s, results = self.stores, None
+        match name:
+            case "ingest":
+                service = Service(name, ())
+            case "cache_gate":
+                service = cache_gate.wire(s)
+            case "dispatcher":
+                service = dispatcher.wire(s, s.ledger, self.network)
+            case "callbacks":
+                service, results = callbacks.wire(s, self.network)
+            case "scheduler":
+                recorder = CheckRecorder(SETTINGS, s.events, None, None, None, None)
+                settler = Settler(s.events, s.pools, s.batches, s.notices, recorder)
+                sweep = Loop(Sweep(s.events, s.pools, s.bus).step, SETTINGS.sweep_seconds)
+                service = Service(name, (), [sweep, Loop(settler.step, 1)])
+        for part in service.parts:  # and never left, since a process only ever dies
+            await part.__aenter__()
+        return SimpleNamespace(
+            service=service, handle=service.handle, results=results, events=s.events
+        )

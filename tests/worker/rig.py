@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, contextmanager
 
 from aiohttp import web
 
-from serpherd.signing import new_secret
+from serpherd_core.net.signing import new_secret
 from serpherd_worker import AnchorTask, KeywordTask, Worker
 from serpherd_worker.bundled import Options, bundled_worker
 from serpherd_worker.check.master import playing_master

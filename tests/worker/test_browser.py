@@ -14,8 +14,8 @@ from aiohttp import web
 
 from serpherd_worker.browser import chromium, pool, tab
 from serpherd_worker.trial import read_page
+from tests.cli.stack.watching import living
 from tests.kit.waiting import until
-from tests.stack.watching import living
 from tests.worker import corpus, pages
 from tests.worker.engines import KEYWORDS
 from tests.worker.pages import behind_script, desktop_result, google_page, html, link

@@ -13,8 +13,8 @@ import aiohttp
 import aiohttp_socks
 from yarl import URL
 
-from serpherd.addresses import Network, is_allowed
-from serpherd.outbound import ForbiddenAddressError, vetted_sockets
+from serpherd_core.net.addresses import Network, is_allowed
+from serpherd_core.net.outbound import ForbiddenAddressError, vetted_sockets
 from serpherd_worker.protocol import Proxy, TaskError
 
 USER_AGENT = "Mozilla/5.0 (compatible; Serpherd/1.0)"

@@ -10,6 +10,8 @@ from urllib.parse import quote
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
+from serpherd.models.search_options import SearchOptions
+
 MAX_RESULT_BYTES = 2 * 1024 * 1024
 
 
@@ -67,19 +69,13 @@ class _Lease(BaseModel, frozen=True):
         return self.deadline.timestamp() - time.time()
 
 
-class KeywordTask(_Lease, frozen=True):
+class KeywordTask(_Lease, SearchOptions, frozen=True):
     path: ClassVar[str] = "/search"
 
     keyword: str
     engine: str
     device: str = "desktop"
-    device_os: int = 0
-    result_num: int = 10
-    search_youtube: bool = False
-    search_image: bool = False
     geo_location: GeoLocation | None = None
-    language: str | None = None
-    country: str | None = None
 
 
 class AnchorTask(_Lease, frozen=True):

@@ -16,9 +16,10 @@ from aiohttp import web
 from pydantic import ValidationError
 from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook, WebhookVerificationError
 
-from serpherd import logs, outbound
-from serpherd.addresses import Network
-from serpherd.settings import Environment, load
+from serpherd_core.net import outbound
+from serpherd_core.net.addresses import Network
+from serpherd_core.runtime import logs
+from serpherd_core.runtime.settings import Environment, load
 from serpherd_worker import attempt
 from serpherd_worker.egress import Egress
 from serpherd_worker.listening import listening

@@ -4,34 +4,35 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from serpherd_cli.commands import wiring as w
+from serpherd_cli.commands import options as o
+from serpherd_cli.commands.decorators import group, subcommand
 
 if TYPE_CHECKING:
     from serpherd.models.tracking import TrackedAnchor
     from serpherd_cli.commands.session import Session
 
-app = w.group("Find links by their text, once or on a schedule.")
+app = group("Find links by their text, once or on a schedule.")
 
 Site = Annotated[str, typer.Argument(help="A domain, or the URL of the page to start from.")]
 Keys = Annotated[list[str], typer.Argument(help="Text that a link must hold.")]
 Target = Annotated[str | None, typer.Option(help="Only links that point to this site or path.")]
 
 
-@w.subcommand(app, "find")
+@subcommand(app, "find")
 def find(
     session: "Session",
     site: Site,
     keys: Keys,
     target: Target = None,
-    priority: w.Urgency = None,
-    max_age: w.MaxAge = None,
-    tags: w.Tags = None,
-    webhook: w.Webhook = None,
-    wait: w.Wait = True,
-    timeout: w.Timeout = None,
+    priority: o.Urgency = None,
+    max_age: o.MaxAge = None,
+    tags: o.Tags = None,
+    webhook: o.Webhook = None,
+    wait: o.Wait = True,
+    timeout: o.Timeout = None,
 ) -> None:
     """Crawl a site for the links whose text holds a key."""
-    options = w.given(
+    options = o.given(
         target=target, priority=priority, max_age=max_age, tags=tags, webhook_url=webhook
     )
     session.follow(session.client.find_anchors(site, keys, **options), wait, timeout)
@@ -51,52 +52,52 @@ def _list(session: "Session", found: "list[TrackedAnchor]") -> None:
     )
 
 
-@w.subcommand(app, "add")
+@subcommand(app, "add")
 def add(
     session: "Session",
     site: Site,
     keys: Keys,
     target: Target = None,
-    schedule: w.Cron = None,
-    timezone: w.Timezone = None,
-    tags: w.Tags = None,
-    webhook: w.Webhook = None,
+    schedule: o.Cron = None,
+    timezone: o.Timezone = None,
+    tags: o.Tags = None,
+    webhook: o.Webhook = None,
 ) -> None:
     """Track an anchor, to hear when a link is lost or found."""
-    fields = w.given(
+    fields = o.given(
         target=target, schedule=schedule, timezone=timezone, tags=tags, webhook_url=webhook
     )
     _list(session, [session.client.track_anchor(site, keys, **fields)])
 
 
-@w.subcommand(app, "list")
-def list_anchors(session: "Session", tag: w.Tag = None) -> None:
+@subcommand(app, "list")
+def list_anchors(session: "Session", tag: o.Tag = None) -> None:
     """The tracked checks."""
     _list(session, list(session.client.anchors(tag=tag)))
 
 
-@w.subcommand(app, "edit")
+@subcommand(app, "edit")
 def edit(
     session: "Session",
     anchor_id: str,
-    active: w.Active = None,
-    schedule: w.Cron = None,
-    timezone: w.Timezone = None,
-    webhook: w.Webhook = None,
+    active: o.Active = None,
+    schedule: o.Cron = None,
+    timezone: o.Timezone = None,
+    webhook: o.Webhook = None,
 ) -> None:
     """Pause or resume a tracked check, or change its schedule."""
     status = None if active is None else int(active)
-    fields = w.given(status=status, schedule=schedule, timezone=timezone, webhook_url=webhook)
+    fields = o.given(status=status, schedule=schedule, timezone=timezone, webhook_url=webhook)
     _list(session, [session.client.change_anchor(anchor_id, **fields)])
 
 
-@w.subcommand(app, "run")
-def run(session: "Session", anchor_id: str, wait: w.Wait = True, timeout: w.Timeout = None) -> None:
+@subcommand(app, "run")
+def run(session: "Session", anchor_id: str, wait: o.Wait = True, timeout: o.Timeout = None) -> None:
     """Run a tracked check now."""
     session.follow(session.client.run_anchor(anchor_id), wait, timeout)
 
 
-@w.subcommand(app, "links")
+@subcommand(app, "links")
 def links(session: "Session", anchor_id: str) -> None:
     """The links that the site is known to have now."""
     session.listing(
@@ -106,8 +107,8 @@ def links(session: "Session", anchor_id: str) -> None:
     )
 
 
-@w.subcommand(app, "history")
-def history(session: "Session", anchor_id: str, limit: w.Limit = 20) -> None:
+@subcommand(app, "history")
+def history(session: "Session", anchor_id: str, limit: o.Limit = 20) -> None:
     """Its checks, newest first."""
     from serpherd_cli.commands.tables import status
 
@@ -118,8 +119,8 @@ def history(session: "Session", anchor_id: str, limit: w.Limit = 20) -> None:
     )
 
 
-@w.subcommand(app, "remove")
-def remove(session: "Session", anchor_id: str, yes: w.Yes = False) -> None:
+@subcommand(app, "remove")
+def remove(session: "Session", anchor_id: str, yes: o.Yes = False) -> None:
     """Stop tracking an anchor, and delete its history."""
     session.confirm(f"Delete the anchor {anchor_id} and its history?", yes)
     session.client.delete_anchor(anchor_id)

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from serpherd import AccessError, ApiError, Client, SerpherdError, WaitTimeoutError
-from serpherd_cli.commands.session import Session, fail
-from serpherd_cli.commands.wiring import Exit
+from serpherd_cli.commands.exits import Exit, fail
+from serpherd_cli.commands.session import Session
 from serpherd_cli.stack import StackError, default_data_dir, read_stack
 
 

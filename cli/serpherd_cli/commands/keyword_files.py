@@ -4,32 +4,34 @@ import sys
 from collections.abc import Callable
 from typing import IO
 
-from serpherd_cli.commands.session import fail
-from serpherd_cli.commands.wiring import Exit
+from serpherd_cli.commands.exits import Exit, fail
 
 
-def gather(typed: list[str], file: IO[bytes] | None, note: Callable[[str], None]) -> list[str]:
+def gather(
+    typed: list[str], file: IO[bytes] | None, note: Callable[[str], None], encoding: str | None
+) -> list[str]:
     if not typed and not file:
         if sys.stdin.isatty():
             fail("Give keywords as arguments, with --file, or on standard input.", Exit.USAGE)
         file = sys.stdin.buffer
-    return typed + (read_keywords(file.read(), file.name, note) if file else [])
+    return typed + (read_keywords(file.read(), file.name, note, encoding) if file else [])
 
 
-def read_keywords(content: bytes, name: str, note: Callable[[str], None]) -> list[str]:
+def read_keywords(
+    content: bytes, name: str, note: Callable[[str], None], encoding: str | None = None
+) -> list[str]:
     """By the reader of `POST /keywords/import`, so that a file means the same to both."""
-    from serpherd.web.problems import ProblemError
-    from serpherd_ingest.tracking.grids import FileError
-    from serpherd_ingest.tracking.kinds import KEYWORDS
-    from serpherd_ingest.tracking.tables import read_table
+    from serpherd_core.web.problems import ProblemError
+    from serpherd_ingest.files.tables import read_table
+    from serpherd_ingest.trackers.kinds import KEYWORDS
 
     try:
-        table = read_table(content, KEYWORDS.columns)
-    except FileError as error:
-        fail(f"{name}: {': '.join(error.args).removeprefix('file: ')}.", Exit.USAGE)
+        table = read_table(content, KEYWORDS.import_columns, encoding=encoding)
     except ProblemError as error:
         fail(f"{name}: {error.detail.removeprefix('file: ')}.", Exit.USAGE)
-    key = KEYWORDS.columns.key
+    if table.encoding not in (None, "utf-8", encoding):
+        note(f"{name}: was read as {table.encoding}. If that is wrong, give --encoding.")
+    key = KEYWORDS.import_columns.key
     if blank := [record.row for record in table.records if key not in record.cells]:
         fail(f"{name}: row {blank[0]} has no keyword. Fill it in, or delete the row.", Exit.USAGE)
     if table.header_row and table.header_row > 1:

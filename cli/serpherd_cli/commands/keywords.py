@@ -4,13 +4,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from serpherd_cli.commands import wiring as w
+from serpherd_cli.commands import options as o
+from serpherd_cli.commands.decorators import group, subcommand
+from serpherd_cli.commands.search_options import Fields, with_search_options
 
 if TYPE_CHECKING:
     from serpherd.models.tracking import Rank, TrackedKeyword
     from serpherd_cli.commands.session import Session
 
-app = w.group("Track where a site ranks.")
+app = group("Track where a site ranks.")
 
 Domain = Annotated[str | None, typer.Option(help="The site to rank, with a path if you like.")]
 
@@ -34,48 +36,50 @@ def _list(session: "Session", found: "list[TrackedKeyword]") -> None:
     )
 
 
-@w.subcommand(app, "add")
+@subcommand(app, "add")
+@with_search_options
 def add(
     session: "Session",
+    search: Fields,
     keywords: Annotated[list[str], typer.Argument(help="Quote each one that has spaces.")],
     domain: Domain = None,
-    engines: w.Engines = None,
-    devices: w.Devices = None,
-    results: w.Results = None,
-    language: w.Language = None,
-    country: w.Country = None,
-    schedule: w.Cron = None,
-    timezone: w.Timezone = None,
-    tags: w.Tags = None,
-    webhook: w.Webhook = None,
+    engines: o.Engines = None,
+    devices: o.Devices = None,
+    schedule: o.Cron = None,
+    timezone: o.Timezone = None,
+    tags: o.Tags = None,
+    webhook: o.Webhook = None,
 ) -> None:
     """Check keywords on a schedule."""
-    fields = w.given(domain=domain, engines=w.names(engines), devices=w.names(devices))
-    fields |= w.given(result_num=results, language=language, country=country, tags=tags)
-    fields |= w.given(schedule=schedule, timezone=timezone, webhook_url=webhook)
+    fields = o.given(domain=domain, engines=o.names(engines), devices=o.names(devices))
+    fields |= search | o.given(schedule=schedule, timezone=timezone, tags=tags, webhook_url=webhook)
     _list(session, session.client.track_keywords(keywords, **fields))
 
 
-@w.subcommand(app, "import")
+@subcommand(app, "import")
+@with_search_options
 def import_file(
     session: "Session",
+    search: Fields,
     file: Annotated[
         typer.FileBinaryRead,
         typer.Argument(help="A list, CSV file or workbook; - is standard input."),
     ],
     domain: Domain = None,
-    engines: w.Engines = None,
-    devices: w.Devices = None,
-    schedule: w.Cron = None,
-    timezone: w.Timezone = None,
-    tags: w.Tags = None,
+    engines: o.Engines = None,
+    devices: o.Devices = None,
+    schedule: o.Cron = None,
+    timezone: o.Timezone = None,
+    tags: o.Tags = None,
     sheet: Annotated[str | None, typer.Option(help="The workbook's sheet to read.")] = None,
     header_row: Annotated[int | None, typer.Option(help="The header's row, from 1.")] = None,
+    encoding: o.Encoding = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Change nothing.")] = False,
 ) -> None:
     """Track the keywords in a file. The options are defaults for its rows."""
-    options = w.given(domain=domain, engines=w.names(engines), devices=w.names(devices), tags=tags)
-    options |= w.given(schedule=schedule, timezone=timezone, sheet=sheet, header_row=header_row)
+    options = o.given(domain=domain, engines=o.names(engines), devices=o.names(devices), tags=tags)
+    options |= o.given(schedule=schedule, timezone=timezone, sheet=sheet, header_row=header_row)
+    options |= search | o.given(encoding=encoding)
     content = file.read()
     with session.busy("Importing"):
         done = session.client.import_keywords(content, dry_run=dry_run, **options)
@@ -85,52 +89,55 @@ def import_file(
         ("Would add" if dry_run else "Added", done.created),
         ("Tracked already", done.existing),
         ("Ignored columns", done.ignored_columns or None),
+        ("Encoding", done.encoding),
     )
 
 
-@w.subcommand(app, "list")
+@subcommand(app, "list")
 def list_keywords(
     session: "Session",
-    tag: w.Tag = None,
+    tag: o.Tag = None,
     text: Annotated[str | None, typer.Option(help="Part of the keyword or the site.")] = None,
 ) -> None:
     """The tracked keywords, with their latest ranks."""
     _list(session, list(session.client.keywords(tag=tag, text=text)))
 
 
-@w.subcommand(app, "edit")
+@subcommand(app, "edit")
+@with_search_options
 def edit(
     session: "Session",
+    search: Fields,
     keyword_id: str,
-    active: w.Active = None,
+    active: o.Active = None,
     domain: Domain = None,
-    engines: w.Engines = None,
-    devices: w.Devices = None,
-    schedule: w.Cron = None,
-    timezone: w.Timezone = None,
-    webhook: w.Webhook = None,
+    engines: o.Engines = None,
+    devices: o.Devices = None,
+    schedule: o.Cron = None,
+    timezone: o.Timezone = None,
+    webhook: o.Webhook = None,
 ) -> None:
     """Pause, resume or change a tracked keyword."""
-    fields = w.given(domain=domain, engines=w.names(engines), devices=w.names(devices))
-    fields |= w.given(schedule=schedule, timezone=timezone, webhook_url=webhook)
-    fields |= w.given(status=None if active is None else int(active))
+    fields = o.given(domain=domain, engines=o.names(engines), devices=o.names(devices))
+    fields |= o.given(schedule=schedule, timezone=timezone, webhook_url=webhook)
+    fields |= search | o.given(status=None if active is None else int(active))
     _list(session, [session.client.change_keyword(keyword_id, **fields)])
 
 
-@w.subcommand(app, "run")
+@subcommand(app, "run")
 def run(
-    session: "Session", keyword_id: str, wait: w.Wait = True, timeout: w.Timeout = None
+    session: "Session", keyword_id: str, wait: o.Wait = True, timeout: o.Timeout = None
 ) -> None:
     """Check a tracked keyword now."""
     session.follow(session.client.run_keyword(keyword_id), wait, timeout)
 
 
-@w.subcommand(app, "history")
+@subcommand(app, "history")
 def history(
     session: "Session",
     keyword_id: str,
     domain: Annotated[str | None, typer.Option(help="Show this other site's ranks.")] = None,
-    limit: w.Limit = 20,
+    limit: o.Limit = 20,
 ) -> None:
     """Its checks, newest first."""
     from serpherd_cli.commands.tables import status
@@ -142,7 +149,7 @@ def history(
     )
 
 
-@w.subcommand(app, "competitors")
+@subcommand(app, "competitors")
 def competitors(session: "Session", keyword_id: str) -> None:
     """The sites in its latest results."""
     session.listing(
@@ -152,21 +159,21 @@ def competitors(session: "Session", keyword_id: str) -> None:
     )
 
 
-@w.subcommand(app, "export")
+@subcommand(app, "export")
 def export(
     session: "Session",
-    output: w.Output = None,
-    form: w.AsFormat = w.Format.CSV,
+    output: o.Output = None,
+    form: o.AsFormat = o.Format.CSV,
     history: Annotated[bool, typer.Option("--history", help="Every check instead.")] = False,
 ) -> None:
     """The tracked keywords, in a form that `import` reads."""
-    options = w.export_format(form, session.as_json)
+    options = o.export_format(form, session.as_json)
     options["history"] = history
     session.export(output, lambda file: session.client.export_keywords(file, **options))
 
 
-@w.subcommand(app, "remove")
-def remove(session: "Session", keyword_id: str, yes: w.Yes = False) -> None:
+@subcommand(app, "remove")
+def remove(session: "Session", keyword_id: str, yes: o.Yes = False) -> None:
     """Stop tracking a keyword, and delete its history."""
     session.confirm(f"Delete the keyword {keyword_id} and its history?", yes)
     session.client.delete_keyword(keyword_id)

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from serpherd_cli.commands import wiring as w
+from serpherd_cli.commands import options as o
+from serpherd_cli.commands.decorators import group, subcommand
 
 if TYPE_CHECKING:
     from serpherd.models import Proxy
     from serpherd_cli.commands.session import Session
 
-app = w.group("The proxies that workers are given.")
+app = group("The proxies that workers are given.")
 
 Scheme = StrEnum("Scheme", "http https socks5")
 COLUMNS = ("Id", "Proxy", "User", "Active", "Success", "Captcha", "Resting for")
@@ -27,14 +28,14 @@ def _row(proxy: "Proxy") -> tuple[object, ...]:
     )
 
 
-@w.subcommand(app, "list")
+@subcommand(app, "list")
 def list_proxies(session: "Session") -> None:
     """Each proxy and how it has fared."""
     advice = "There are no proxies, so workers connect directly. See `serpherd proxies import`."
     session.listing(session.client.proxies(), COLUMNS, _row, advice)
 
 
-@w.subcommand(app, "import")
+@subcommand(app, "import")
 def import_list(
     session: "Session",
     file: Annotated[
@@ -43,15 +44,18 @@ def import_list(
     scheme: Annotated[
         Scheme | None, typer.Option(help="For lines that name none.", show_default="http")
     ] = None,
+    encoding: o.Encoding = None,
 ) -> None:
     """Add proxies from a list, which keeps their passwords off the command line."""
     content = file.read()
     with session.busy("Importing"):
-        done = session.client.import_proxies(content, **w.given(scheme=scheme))
-    session.record(done, ("Added", done.created), ("Updated", done.updated))
+        done = session.client.import_proxies(content, **o.given(scheme=scheme, encoding=encoding))
+    session.record(
+        done, ("Added", done.created), ("Updated", done.updated), ("Encoding", done.encoding)
+    )
 
 
-@w.subcommand(app, "edit")
+@subcommand(app, "edit")
 def edit(
     session: "Session", proxy_id: int, active: Annotated[bool, typer.Option("--active/--inactive")]
 ) -> None:
@@ -60,8 +64,8 @@ def edit(
     session.record(proxy, *zip(COLUMNS, _row(proxy), strict=True))
 
 
-@w.subcommand(app, "remove")
-def remove(session: "Session", proxy_id: int, yes: w.Yes = False) -> None:
+@subcommand(app, "remove")
+def remove(session: "Session", proxy_id: int, yes: o.Yes = False) -> None:
     """Delete a proxy and its record."""
     session.confirm(f"Delete proxy {proxy_id}?", yes)
     session.client.delete_proxy(proxy_id)

@@ -4,14 +4,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from serpherd_cli.commands import wiring as w
+from serpherd_cli.commands import options as o
+from serpherd_cli.commands.decorators import group, subcommand
 
 if TYPE_CHECKING:
     from serpherd.models import Engine, Server, ServerWithSecret
     from serpherd_cli.commands.session import Session
 
-servers = w.group("Add, change and drain the servers that workers run on.")
-engines = w.group("Limit how fast each engine is searched.")
+servers = group("Add, change and drain the servers that workers run on.")
+engines = group("Limit how fast each engine is searched.")
 
 Name = Annotated[str | None, typer.Option(show_default="its address")]
 Serves = Annotated[
@@ -41,18 +42,18 @@ def _with_secret(session: "Session", server: "ServerWithSecret") -> None:
 
 
 def _serving(options: list[str] | None) -> dict[str, list[str] | None]:
-    serves = w.names(options)
+    serves = o.names(options)
     return {"serves": None if serves == ["all"] else serves} if serves else {}
 
 
-@w.subcommand(servers, "list")
+@subcommand(servers, "list")
 def list_servers(session: "Session") -> None:
     """Each server's health, slots and recent share of the tasks."""
     advice = "There are no servers. Add one with `serpherd servers add`."
     session.listing(session.client.servers(), COLUMNS, row, advice)
 
 
-@w.subcommand(servers, "add")
+@subcommand(servers, "add")
 def add(
     session: "Session",
     address: Annotated[str, typer.Argument(help="The worker: a base URL, or host:port.")],
@@ -63,12 +64,12 @@ def add(
     serves: Serves = None,
 ) -> None:
     """Register a worker, and print its secret."""
-    fields = w.given(ip=address, name=name, limit_process=slots, **_serving(serves))
+    fields = o.given(ip=address, name=name, limit_process=slots, **_serving(serves))
     added = session.client.add_server(is_active=active, is_priority=priority, **fields)
     _with_secret(session, added)
 
 
-@w.subcommand(servers, "edit")
+@subcommand(servers, "edit")
 def edit(
     session: "Session",
     server_id: int,
@@ -80,25 +81,25 @@ def edit(
     serves: Serves = None,
 ) -> None:
     """Change a server."""
-    fields = w.given(ip=address, name=name, limit_process=slots)
-    fields |= w.given(is_priority=priority, is_active=active) | _serving(serves)
+    fields = o.given(ip=address, name=name, limit_process=slots)
+    fields |= o.given(is_priority=priority, is_active=active) | _serving(serves)
     _one(session, session.client.change_server(server_id, **fields))
 
 
-@w.subcommand(servers, "drain")
+@subcommand(servers, "drain")
 def drain(session: "Session", server_id: int) -> None:
     """Send it no more tasks. Those that it holds run to their end."""
     _one(session, session.client.change_server(server_id, is_active=False))
 
 
-@w.subcommand(servers, "new-secret")
+@subcommand(servers, "new-secret")
 def new_secret(session: "Session", server_id: int) -> None:
     """Replace its secret. The old one stops working at once."""
     _with_secret(session, session.client.replace_server_secret(server_id))
 
 
-@w.subcommand(servers, "remove")
-def remove(session: "Session", server_id: int, yes: w.Yes = False) -> None:
+@subcommand(servers, "remove")
+def remove(session: "Session", server_id: int, yes: o.Yes = False) -> None:
     """Delete a server."""
     session.confirm(f"Delete server {server_id}?", yes)
     session.client.delete_server(server_id)
@@ -108,13 +109,13 @@ def _pace(engine: "Engine") -> tuple[str, object]:
     return engine.name, {None: "no limit", 0: "paused"}.get(engine.per_minute, engine.per_minute)
 
 
-@w.subcommand(engines, "list")
+@subcommand(engines, "list")
 def list_engines(session: "Session") -> None:
     """Each engine and its limit."""
     session.listing(session.client.engines(), ("Engine", "Tasks a minute"), _pace)
 
 
-@w.subcommand(engines, "limit")
+@subcommand(engines, "limit")
 def limit(
     session: "Session",
     engine: str,

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from shutil import copyfileobj
-from typing import IO, NoReturn, TypeVar
+from typing import IO, TypeVar
 
 import typer
 from pydantic_core import to_jsonable_python
@@ -17,7 +17,7 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from serpherd import Client, Submitted, WaitTimeoutError
 from serpherd.models import Task
 from serpherd_cli.commands import tables
-from serpherd_cli.commands.wiring import Exit
+from serpherd_cli.commands.exits import Exit, fail
 
 T = TypeVar("T")
 
@@ -129,8 +129,3 @@ class Session:
         self.show(task, tables.headline(task), *tables.findings(task.search_data), "")
         if shares_the_screen:
             progress.start()
-
-
-def fail(message: str, code: Exit) -> NoReturn:
-    typer.echo(tables.harmless(message), err=True)
-    raise typer.Exit(code)

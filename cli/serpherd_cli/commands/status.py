@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from serpherd_cli.commands import servers
-from serpherd_cli.commands.wiring import client_command
+from serpherd_cli.commands.decorators import client_command
 
 if TYPE_CHECKING:
     from serpherd_cli.commands.session import Session

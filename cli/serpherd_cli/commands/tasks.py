@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from serpherd_cli.commands import wiring as w
+from serpherd_cli.commands import options as o
+from serpherd_cli.commands.decorators import group, subcommand
 
 if TYPE_CHECKING:
     from serpherd.models import Batch, Task
     from serpherd_cli.commands.session import Session
 
-tasks = w.group("Read, cancel and retry tasks.")
-batches = w.group("Follow, cancel and export the tasks of one request.")
+tasks = group("Read, cancel and retry tasks.")
+batches = group("Follow, cancel and export the tasks of one request.")
 
 State = StrEnum("State", "queued running completed failed cancelled")
 Kind = StrEnum("Kind", "keyword anchor_text")
@@ -29,17 +30,17 @@ def _list(session: "Session", found: "list[Task]") -> None:
     )
 
 
-@w.subcommand(tasks, "list")
+@subcommand(tasks, "list")
 def list_tasks(
     session: "Session",
     state: Annotated[State | None, typer.Option(case_sensitive=False)] = None,
     kind: Annotated[Kind | None, typer.Option(case_sensitive=False)] = None,
     batch: Annotated[str | None, typer.Option(help="Only those of this batch.")] = None,
-    tag: w.Tag = None,
-    limit: w.Limit = 20,
+    tag: o.Tag = None,
+    limit: o.Limit = 20,
 ) -> None:
     """Your tasks, newest first, with the reason why each one waits or failed."""
-    filters = w.given(state=state, kind=kind, batch_id=batch, tag=tag, limit=limit)
+    filters = o.given(state=state, kind=kind, batch_id=batch, tag=tag, limit=limit)
     _list(session, list(session.client.tasks(**filters)))
 
 
@@ -55,13 +56,13 @@ def _task(session: "Session", task: "Task") -> None:
     session.show(task, headline(task), facts, *findings(task.search_data))
 
 
-@w.subcommand(tasks, "show")
+@subcommand(tasks, "show")
 def show_task(session: "Session", task_id: str) -> None:
     """A task and its result."""
     _task(session, session.client.task(task_id))
 
 
-@w.subcommand(tasks, "events")
+@subcommand(tasks, "events")
 def task_events(session: "Session", task_id: str) -> None:
     """A task's history, each webhook try included."""
     from serpherd_cli.commands.tables import timeline
@@ -70,21 +71,21 @@ def task_events(session: "Session", task_id: str) -> None:
     session.show(events, timeline(events))
 
 
-@w.subcommand(tasks, "cancel")
+@subcommand(tasks, "cancel")
 def cancel_task(session: "Session", task_id: str) -> None:
     """Cancel a task that has not finished."""
     _task(session, session.client.cancel_task(task_id))
 
 
-@w.subcommand(tasks, "retry")
+@subcommand(tasks, "retry")
 def retry_task(
-    session: "Session", task_id: str, wait: w.Wait = True, timeout: w.Timeout = None
+    session: "Session", task_id: str, wait: o.Wait = True, timeout: o.Timeout = None
 ) -> None:
     """Run a failed or cancelled task again, as a new one."""
     session.follow(session.client.retry_task(task_id), wait, timeout)
 
 
-@w.subcommand(tasks, "redeliver")
+@subcommand(tasks, "redeliver")
 def redeliver(session: "Session", task_id: str) -> None:
     """Send a task's webhook again."""
     session.show(session.client.redeliver(task_id), "The webhook will be sent again.")
@@ -96,28 +97,28 @@ def _batch(session: "Session", batch: "Batch") -> None:
     session.record(batch, ("Tasks", batch.size), *counts, *times)
 
 
-@w.subcommand(batches, "show")
+@subcommand(batches, "show")
 def show_batch(session: "Session", batch_id: str) -> None:
     """How many of its tasks are in each state."""
     _batch(session, session.client.batch(batch_id))
 
 
-@w.subcommand(batches, "watch")
-def watch_batch(session: "Session", batch_id: str, timeout: w.Timeout = None) -> None:
+@subcommand(batches, "watch")
+def watch_batch(session: "Session", batch_id: str, timeout: o.Timeout = None) -> None:
     """Print its results as they come."""
     session.watch(batch_id, session.client.batch(batch_id).size, timeout)
 
 
-@w.subcommand(batches, "cancel")
+@subcommand(batches, "cancel")
 def cancel_batch(session: "Session", batch_id: str) -> None:
     """Cancel each of its tasks that has not finished."""
     _batch(session, session.client.cancel_batch(batch_id))
 
 
-@w.subcommand(batches, "export")
+@subcommand(batches, "export")
 def export_batch(
-    session: "Session", batch_id: str, output: w.Output = None, form: w.AsFormat = w.Format.CSV
+    session: "Session", batch_id: str, output: o.Output = None, form: o.AsFormat = o.Format.CSV
 ) -> None:
     """Its results as CSV, a row for each result, or as JSON Lines, a line for each task."""
-    options = w.export_format(form, session.as_json)
+    options = o.export_format(form, session.as_json)
     session.export(output, lambda file: session.client.export_batch(batch_id, file, **options))

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from serpherd_cli.commands import wiring as w
+from serpherd_cli.commands import options as o
+from serpherd_cli.commands.decorators import client_command, group, subcommand
 
 if TYPE_CHECKING:
     from serpherd.models import User
     from serpherd_cli.commands.session import Session
 
-users = w.group("Add and change users.")
-keys = w.group("Your API keys and your webhook secret.")
+users = group("Add and change users.")
+keys = group("Your API keys and your webhook secret.")
 
 COLUMNS = ("Id", "Email", "Name", "Role", "Requests a minute", "Waiting tasks")
 Rate = Annotated[int | None, typer.Option(help="The user's limit on requests.")]
@@ -35,13 +36,13 @@ def _password() -> str:
     return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
 
 
-@w.subcommand(users, "list")
+@subcommand(users, "list")
 def list_users(session: "Session") -> None:
     """Every user."""
     session.listing(session.client.users(), COLUMNS, _row)
 
 
-@w.subcommand(users, "add")
+@subcommand(users, "add")
 def add(
     session: "Session",
     email: str,
@@ -51,12 +52,12 @@ def add(
     max_waiting_tasks: Backlog = None,
 ) -> None:
     """Add a user. The password is asked for, or read from standard input."""
-    fields = w.given(email=email, name=name, role="admin" if admin else "user")
-    fields |= w.given(requests_per_minute=requests_per_minute, max_waiting_tasks=max_waiting_tasks)
+    fields = o.given(email=email, name=name, role="admin" if admin else "user")
+    fields |= o.given(requests_per_minute=requests_per_minute, max_waiting_tasks=max_waiting_tasks)
     _one(session, session.client.add_user(password=_password(), **fields))
 
 
-@w.subcommand(users, "edit")
+@subcommand(users, "edit")
 def edit(
     session: "Session",
     user_id: int,
@@ -68,20 +69,20 @@ def edit(
     max_waiting_tasks: Backlog = None,
 ) -> None:
     """Change a user."""
-    fields = w.given(email=email, name=name, password=_password() if new_password else None)
-    fields |= w.given(role=None if admin is None else "admin" if admin else "user")
-    fields |= w.given(requests_per_minute=requests_per_minute, max_waiting_tasks=max_waiting_tasks)
+    fields = o.given(email=email, name=name, password=_password() if new_password else None)
+    fields |= o.given(role=None if admin is None else "admin" if admin else "user")
+    fields |= o.given(requests_per_minute=requests_per_minute, max_waiting_tasks=max_waiting_tasks)
     _one(session, session.client.change_user(user_id, **fields))
 
 
-@w.subcommand(users, "remove")
-def remove(session: "Session", user_id: int, yes: w.Yes = False) -> None:
+@subcommand(users, "remove")
+def remove(session: "Session", user_id: int, yes: o.Yes = False) -> None:
     """Delete a user, and cancel their unfinished tasks."""
     session.confirm(f"Delete user {user_id}?", yes)
     session.client.delete_user(user_id)
 
 
-@w.subcommand(keys, "list")
+@subcommand(keys, "list")
 def list_keys(session: "Session") -> None:
     """Your API keys."""
     session.listing(
@@ -91,7 +92,7 @@ def list_keys(session: "Session") -> None:
     )
 
 
-@w.subcommand(keys, "add")
+@subcommand(keys, "add")
 def add_key(session: "Session", name: Annotated[str, typer.Argument()] = "API key") -> None:
     """Make an API key, and print it this once."""
     from serpherd_cli.commands.tables import plain
@@ -100,14 +101,14 @@ def add_key(session: "Session", name: Annotated[str, typer.Argument()] = "API ke
     session.show(key, plain(key.key))
 
 
-@w.subcommand(keys, "revoke")
-def revoke_key(session: "Session", key_id: int, yes: w.Yes = False) -> None:
+@subcommand(keys, "revoke")
+def revoke_key(session: "Session", key_id: int, yes: o.Yes = False) -> None:
     """Revoke an API key."""
     session.confirm(f"Revoke key {key_id}?", yes)
     session.client.revoke_api_key(key_id)
 
 
-@w.subcommand(keys, "webhook-secret")
+@subcommand(keys, "webhook-secret")
 def webhook_secret(
     session: "Session",
     rotate: Annotated[
@@ -121,7 +122,7 @@ def webhook_secret(
     session.show({"webhook_secret": me.webhook_secret}, plain(me.webhook_secret))
 
 
-@w.client_command
+@client_command
 def usage(
     session: "Session",
     days: Annotated[int, typer.Option(help="How far back to look.")] = 31,

@@ -11,6 +11,6 @@ def demo(
     ] = False,
 ) -> None:
     """Show the main job on a temporary stack, offline. Exits 0 only if every result arrived."""
-    from serpherd_cli.demo.show import show
+    from serpherd_cli.demo.runner import run_demo
 
-    raise typer.Exit(show(keep))
+    raise typer.Exit(run_demo(keep))

@@ -3,25 +3,20 @@
 Each write is guarded by the task's sequence number, so the services may keep running.
 """
 
-from serpherd import clock
-from serpherd.rules import lifecycle
-from serpherd.stores import usage
-from serpherd.stores.backbone import Backbone
-from serpherd.stores.schema import create_indexes
-from serpherd.tracking import standings
-from serpherd_cli.repair.streams import all_tasks
+from serpherd_core.runtime import clock
+from serpherd_core.stores.all import Stores
+from serpherd_core.stores.schema import create_indexes
 
 
-async def replay(stores: Backbone) -> int:
+async def replay(stores: Stores) -> int:
     """Gives the number of tasks."""
     await create_indexes(stores.mongo)
     count = 0
-    async for tasks in all_tasks(stores):
-        await stores.log.pools.restore(tasks, clock.now())
-        # Read again: a task that ended or was purged meanwhile must not stay in its pool.
-        changes = await stores.log.apply(lifecycle.unchanged, (task.id for task in tasks))
-        count += len(changes)
-    await standings.rebuild_all(stores.mongo)
+    async for task_ids in stores.entries.all_task_ids():
+        await stores.pools.restore((await stores.events.load(task_ids)).values(), clock.now())
+        # This reads them again: one that ended or was purged meanwhile must not stay in its pool.
+        count += len(await stores.events.reproject(task_ids))
+    await stores.standings.rebuild_all()
     await stores.notices.restore_deliveries()
-    await usage.roll_up(stores.mongo, clock.now(), again=True)
+    await stores.usage.roll_up(clock.now(), again=True)
     return count

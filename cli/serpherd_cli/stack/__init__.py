@@ -1,6 +1,6 @@
 """The embedded stack: the four stores, the five services and bundled workers, without Docker.
 
-`Stack` and `Stores` load on first use, so that a command that only needs `info` starts quickly.
+`Stack` and `StorePrograms` load on first use, so that other commands start quickly.
 """
 
 from importlib import import_module
@@ -10,20 +10,20 @@ from serpherd_cli.stack.info import StackError, StackInfo, StoreUrls, default_da
 
 if TYPE_CHECKING:
     from serpherd_cli.stack.stack import Stack
-    from serpherd_cli.stack.stores import Stores
+    from serpherd_cli.stack.stores import StorePrograms
 
 __all__ = [
     "Stack",
     "StackError",
     "StackInfo",
+    "StorePrograms",
     "StoreUrls",
-    "Stores",
     "default_data_dir",
     "read_stack",
 ]
 
 
 def __getattr__(name: str) -> object:
-    if name in ("Stack", "Stores"):
-        return getattr(import_module(f"{__name__}.{name.lower()}"), name)
+    if module := {"Stack": "stack", "StorePrograms": "stores"}.get(name):
+        return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,8 +7,8 @@ from ipaddress import ip_address
 
 from dotenv import dotenv_values
 
-from serpherd.settings import Settings, SettingsError, load
 from serpherd_cli.stack.info import StackError
+from serpherd_core.runtime.settings import Settings, SettingsError, load
 
 PREFIXES = ("SERPHERD_", "AUTO_MIGRATE_DATABASE", "WEBHOOK_UPDATE_")
 ADMIN_API_KEY = "SERPHERD_ADMIN_API_KEY"

@@ -16,7 +16,7 @@ from serpherd_cli.stack.files import write_private
 from serpherd_cli.stack.folder import open_folder
 from serpherd_cli.stack.info import STACK_FILE, StackError, StackInfo, StoreUrls
 from serpherd_cli.stack.services import PUBLIC, SERVICES
-from serpherd_cli.stack.stores import Stores, store_urls
+from serpherd_cli.stack.stores import StorePrograms, store_urls
 from serpherd_cli.stack.supervisor import Supervisor, together
 from serpherd_cli.stack.workers import Workers
 
@@ -88,7 +88,7 @@ class Stack:
             self._folder = folder = await exits.enter_async_context(open_folder(self._data_dir))
             self._configure()
             self.stores = self._given_stores or await exits.enter_async_context(
-                Stores(folder, self._announce)
+                StorePrograms(folder, self._announce)
             )
             client = httpx.AsyncClient(trust_env=False, timeout=30, headers={"connection": "close"})
             self._http = await exits.enter_async_context(client)

@@ -21,7 +21,7 @@ RECIPES = {
 }
 
 
-class Stores:
+class StorePrograms:
     """Entering installs and starts the four stores, and waits until all answer."""
 
     urls: StoreUrls

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from serpherd.signing import new_secret
 from serpherd_cli.stack import services
 from serpherd_cli.stack.admin import Admin
 from serpherd_cli.stack.folder import DataFolder
 from serpherd_cli.stack.ports import LOOPBACK
 from serpherd_cli.stack.supervisor import Supervisor
+from serpherd_core.net.signing import new_secret
 
 
 @dataclass

@@ -1,8 +1,7 @@
 """The options that the worker's commands share. Each is also a SERPHERD_WORKER_ variable."""
 
-import inspect
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,7 +9,7 @@ from urllib.parse import urlsplit
 
 import typer
 
-from serpherd_cli.commands.wiring import with_options
+from serpherd_cli.commands.decorators import with_options
 
 if TYPE_CHECKING:
     from serpherd_worker.bundled import Options
@@ -125,15 +124,7 @@ def scraped_engine(name: str, flag: str) -> str:
     return engine
 
 
-def with_backends(body: Callable[..., None]) -> Callable[..., None]:
-    """Adds the back ends' options to a command, whose first parameter is a getter for them."""
-    shared = inspect.signature(_backend_options).parameters
-
-    def command(**given: Any) -> None:
-        chosen = {name: given.pop(name) for name in shared}
-        body(lambda: _backend_options(**chosen), **given)
-
-    return with_options(command, body, _backend_options)
+with_backends = with_options("backends", _backend_options, lazily=True)
 
 
 def valid_secret(secret: str) -> str:
@@ -149,7 +140,7 @@ def valid_secret(secret: str) -> str:
 
 @contextmanager
 def plain_start_errors(host: str, port: int) -> Iterator[None]:
-    from serpherd.settings import SettingsError
+    from serpherd_core.runtime.settings import SettingsError
 
     try:
         yield

@@ -24,8 +24,8 @@ def serve(
         return
     import asyncio
 
-    from serpherd import logs
-    from serpherd.settings import Environment, load
+    from serpherd_core.runtime import logs
+    from serpherd_core.runtime.settings import Environment, load
     from serpherd_worker.bundled import bundled_worker
 
     async def run() -> None:

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 import typer
 
-from serpherd_cli.commands import wiring as w
+from serpherd_cli.commands.search_options import Fields, with_search_options
 from serpherd_cli.worker import options as o
 
 if TYPE_CHECKING:
@@ -57,20 +57,13 @@ def read(
 
 
 @o.with_backends
+@with_search_options
 def try_search(
     backends: Callable[[], "Options"],
+    search: Fields,
     keyword: Annotated[str, typer.Argument(help="Quote it if it has spaces.")],
     engine: Engine = "google",
     device: Annotated[Device, _device("What to search as.")] = Device.DESKTOP,
-    results: Annotated[
-        int, typer.Option("--results", "-n", min=1, max=200, help="How many results.")
-    ] = 10,
-    language: w.Language = None,
-    country: w.Country = None,
-    geo: w.Geo = None,
-    apple: w.Apple = False,
-    images: w.Images = False,
-    youtube: w.YouTube = False,
     proxy: Annotated[
         str | None, o.option("PROXY", "Such as socks5://user:password@host:1080.", metavar="URL")
     ] = None,
@@ -79,7 +72,7 @@ def try_search(
     """Make one real search, with no stack. Exits 1 unless the engine answered it."""
     import asyncio
 
-    from serpherd import clock, logs
+    from serpherd_core.runtime import clock, logs
     from serpherd_worker import KeywordTask, Status
     from serpherd_worker.trial import search_once
 
@@ -87,10 +80,8 @@ def try_search(
         raise typer.BadParameter("must not be blank", param_hint="KEYWORD")
     task = KeywordTask.model_validate(
         dict.fromkeys(("task_id", "lease_id", "webhook_url"), "")
-        | {"deadline": clock.after(clock.now(), TRY_SECONDS), "keyword": keyword}
-        | {"engine": engine.lower(), "device": device.value, "device_os": int(apple)}
-        | {"result_num": results, "search_image": images, "search_youtube": youtube}
-        | {"language": language, "country": country, "geo_location": w.place(geo)}
+        | {"deadline": clock.from_now(TRY_SECONDS), "keyword": keyword}
+        | {"engine": engine.lower(), "device": device.value, **search}
     )
     logs.configure("worker", "warning")
     backend, result = asyncio.run(search_once(task, backends(), _proxy(proxy) if proxy else None))

@@ -19,8 +19,8 @@ RIVALS_SHOWN = 4
 
 
 def _fields(form: Form) -> dict[str, Any]:
-    optional = form.texts("domain", "language", "country")
-    return search_fields(form) | schedule_fields(form) | optional | form.flags("subdomains")
+    target = form.texts("domain") | form.flags("subdomains")
+    return search_fields(form) | schedule_fields(form) | target
 
 
 @routes.get("")
@@ -39,7 +39,7 @@ async def import_form(visit: User) -> Response:
 async def import_keywords(visit: User) -> Response:
     form, told = visit.form, []
     with form:
-        query = _fields(form) | form.filled("sheet", "header_row")
+        query = _fields(form) | form.filled("sheet", "header_row", "encoding")
         parts: dict[str, Any] = {"file": form.file, "query": query}
         # Typed lines are not sent as a file, in which a comma would start a new column.
         if form.lines("keywords") or not form.file:
@@ -52,6 +52,8 @@ async def import_keywords(visit: User) -> Response:
         if form.file:
             done = await visit.api.post(KeywordImport, "keywords", "import", **parts)
             told.append(f"From the file: {done.created:,} new, {done.existing:,} tracked already.")
+            if done.encoding not in (None, "utf-8"):
+                told.append(f"It was read as {done.encoding}.")
             if done.header_row and done.header_row > 1:
                 told.append(f"Its header is in row {done.header_row}.")
             if done.ignored_columns:

@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from serpherd.models import Engine, Submission
+from serpherd.models.search_options import SearchOptions
 from serpherd_console.forms import Form
 from serpherd_console.visits import User, Visit
 
@@ -25,11 +26,14 @@ async def engine_names(visit: Visit) -> list[str]:
 
 
 def search_fields(form: Form) -> dict[str, Any]:
-    return {
-        "engines": form.words("engines"),
-        "devices": form.words("devices"),
-        **form.filled("result_num", "language", "country"),
-    }
+    """By each option's default: a box for a flag; and a blank clears a text, but not a number."""
+    fields: dict[str, Any] = {name: form.words(name) for name in ("engines", "devices")}
+    for name, option in SearchOptions.model_fields.items():
+        if isinstance(option.default, bool):
+            fields |= form.flags(name)
+        else:
+            fields |= form.texts(name) if option.default is None else form.filled(name)
+    return fields | form.texts("geo_location")
 
 
 def anchor_fields(form: Form) -> dict[str, Any]:
@@ -55,7 +59,6 @@ async def search(visit: User) -> Response:
     form = visit.form
     with form:
         fields = {"keywords": form.lines("keywords"), **search_fields(form)}
-        fields |= form.flags("search_youtube", "search_image")
         return await _submit(visit, "search", fields=fields)
     return await keywords_form(visit)
 

@@ -2,21 +2,23 @@
 
 from fastapi import FastAPI
 
-from serpherd.rules.events import Announcement
-from serpherd.settings import Settings
-from serpherd.stores.backbone import Backbone
-from serpherd.stores.inbox import Inbox
-from serpherd.web.service import service_app
-from serpherd_cache_gate.gate import admit
-from serpherd_cache_gate.sharing import share
+from serpherd_cache_gate.cache_lookup import look_up_new_tasks
+from serpherd_cache_gate.shared_scrapes import share_outcomes
+from serpherd_core.domain.tasks.events import Announcement
+from serpherd_core.runtime.service import Service
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.all import Stores
+from serpherd_core.web.service import service_app
+
+
+def wire(stores: Stores) -> Service:
+    async def handle(news: list[Announcement]) -> None:
+        await look_up_new_tasks(stores.events, stores.cache, news)
+        await share_outcomes(stores.events, stores.pools, news)
+
+    return Service("cache_gate", needs=("mongodb", "rabbitmq"), handle=handle)
 
 
 def create_app(settings: Settings) -> FastAPI:
-    stores = Backbone(settings)
-
-    async def hear(heard: list[Announcement]) -> None:
-        await admit(stores, heard)
-        await share(stores.log, heard)
-
-    stores.bus.subscribe("cache_gate", Inbox(stores.mongo, "cache_gate", hear).receive)
-    return service_app("cache_gate", stores, needs=("mongodb", "rabbitmq"))
+    stores = Stores(settings)
+    return service_app(wire(stores), stores)

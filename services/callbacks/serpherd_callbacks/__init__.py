@@ -1,1 +1,1 @@
-"""The door for workers, and webhooks to clients. Internal."""
+"""Takes workers' results, gives workers their proxies, and sends webhooks. Internal."""

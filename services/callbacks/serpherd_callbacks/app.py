@@ -3,42 +3,47 @@
 from fastapi import FastAPI
 from prometheus_client import Gauge
 
-from serpherd.rules.events import Announcement, RedeliveryRequested
-from serpherd.settings import Settings
-from serpherd.stores.backbone import Backbone
-from serpherd.stores.inbox import Inbox
-from serpherd.web.service import service_app
-from serpherd_callbacks.courier import Courier
-from serpherd_callbacks.handout import Handout
-from serpherd_callbacks.proxies import Proxies
-from serpherd_callbacks.results import Results
-from serpherd_callbacks.routes import router
+from serpherd_callbacks.proxies.routes import proxy_routes
+from serpherd_callbacks.proxies.service import ProxyIssuer
+from serpherd_callbacks.results.routes import result_routes
+from serpherd_callbacks.results.service import ResultRecorder
+from serpherd_callbacks.webhooks.secrets import WebhookSecrets
+from serpherd_callbacks.webhooks.sender import WebhookSender
+from serpherd_core.domain.tasks.events import Announcement, RedeliveryRequested
+from serpherd_core.net.outbound import Http
+from serpherd_core.runtime.service import Service
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.runtime.vault import Vault
+from serpherd_core.stores.all import Stores
+from serpherd_core.web.service import service_app
 
 PENDING = Gauge("serpherd_webhooks_pending", "Webhooks that are being sent or wait for a retry.")
 
 
-def create_app(settings: Settings) -> FastAPI:
-    stores = Backbone(settings)
-    courier, proxies = Courier(stores), Proxies(stores)
+def wire(stores: Stores, http: Http) -> tuple[Service, ResultRecorder]:
+    settings, events = stores.settings, stores.events
+    secrets = WebhookSecrets(stores.users, Vault(settings.secret_key))
+    sender = WebhookSender(settings, events, stores.deliveries, stores.notices, secrets, http)
 
-    async def hear(heard: list[Announcement]) -> None:
-        """Tasks that ended in another service."""
-        if any(isinstance(each.event, RedeliveryRequested) for each in heard):
-            courier.collector.wake()
-        ended = (each.task_id for each in heard if each.owes_webhook)
-        courier.carry((await stores.log.load(ended)).values())
+    async def handle(news: list[Announcement]) -> None:
+        """Send the webhooks of tasks that ended in another service."""
+        if any(isinstance(each.event, RedeliveryRequested) for each in news):
+            sender.claim_loop.wake()
+        ended = (each.task_id for each in news if each.owes_webhook)
+        sender.send_new((await events.load(ended)).values())
 
     async def measure() -> None:
-        PENDING.set(await stores.mongo.deliveries.estimated_document_count())
+        PENDING.set(await stores.deliveries.size())
 
-    stores.bus.subscribe("callbacks", Inbox(stores.mongo, "callbacks", hear).receive)
-    app = service_app(
-        "callbacks",
-        stores,
-        needs=("mongodb",),
-        parts=[courier, courier.collector],
-        measure=measure,
-        description="The routes that workers call.",
-    )
-    app.include_router(router(stores, Results(stores, proxies, courier), Handout(stores, proxies)))
+    parts = http, sender.running(), sender.claim_loop
+    results = ResultRecorder(settings, events, stores.cache, stores.proxies, sender)
+    return Service("callbacks", ("mongodb",), parts, handle, measure), results
+
+
+def create_app(settings: Settings) -> FastAPI:
+    stores, vault = Stores(settings), Vault(settings.secret_key)
+    service, results = wire(stores, Http(settings.allow_networks))
+    app = service_app(service, stores, "The routes that workers call.")
+    app.include_router(result_routes(settings, vault, results))
+    app.include_router(proxy_routes(vault, ProxyIssuer(stores.events, stores.proxies, vault)))
     return app

@@ -1,1 +1,1 @@
-"""The front door for clients and admins. Internal."""
+"""The API for clients and admins. Each feature has `routes`, `schemas` and `service`. Internal."""

@@ -2,35 +2,51 @@
 
 from fastapi import FastAPI
 
-from serpherd.settings import Settings
-from serpherd.stores.backbone import Backbone
-from serpherd.web.service import service_app
+from serpherd_core.runtime.service import Service
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.runtime.vault import Vault
+from serpherd_core.stores.all import Stores
+from serpherd_core.web.service import service_app
 from serpherd_ingest.accounts import routes as accounts
-from serpherd_ingest.accounts import users
 from serpherd_ingest.accounts.credentials import Credentials
 from serpherd_ingest.accounts.quotas import Quotas
-from serpherd_ingest.first_start import first_start
+from serpherd_ingest.accounts.service import AccountService
+from serpherd_ingest.first_start import FirstStart
 from serpherd_ingest.fleet import routes as fleet
+from serpherd_ingest.fleet.service import FleetService
 from serpherd_ingest.metrics import Timed
 from serpherd_ingest.proxies import routes as proxies
-from serpherd_ingest.tasks import batches, overview
+from serpherd_ingest.proxies.service import ProxyService
 from serpherd_ingest.tasks import routes as tasks
-from serpherd_ingest.tracking import anchors, keywords
+from serpherd_ingest.tasks.adoption import Adoption
+from serpherd_ingest.tasks.service import TaskService
+from serpherd_ingest.tasks.submission import Submitter
+from serpherd_ingest.trackers import routes as trackers
+from serpherd_ingest.trackers.history import History
+from serpherd_ingest.trackers.service import TrackerService
 
 
 def create_app(settings: Settings) -> FastAPI:
-    stores = Backbone(settings)
-    app = service_app(
-        "ingest",
-        stores,
-        needs=("mongodb", "mysql"),
-        parts=[first_start(stores)],
-        description="The API for clients and admins.",
+    s, vault = Stores(settings), Vault(settings.secret_key)
+    adoption = Adoption(settings, s.events, s.pools, s.parked)
+    set_up = FirstStart(settings, s.users, s.api_keys, adoption).running()
+    service = Service("ingest", ("mongodb", "mysql"), [set_up])
+    app = service_app(service, s, "The API for clients and admins.")
+
+    credentials, quotas = Credentials(s.users, vault), Quotas(settings, s.pools, s.redis)
+    parts = (
+        *(settings, s.transactions, credentials, quotas),
+        AccountService(s.users, s.api_keys, s.usage, vault, credentials, quotas),
+        FleetService(settings, s.servers, vault),
+        ProxyService(s.proxies, vault),
+        TaskService(s.events, s.pools, s.task_lists, s.batches, s.usage, s.servers),
+        Submitter(settings, s.events, s.finished, s.idempotency, quotas),
+        TrackerService(settings, s.trackers, s.standings, quotas),
+        History(s.trackers, s.checks, s.standings),
     )
-    app.state.credentials = Credentials(stores)
-    app.state.quotas = Quotas(stores)
+    app.state.parts = {type(part): part for part in parts}
     app.add_middleware(Timed)
-    for feature in (tasks, batches, overview, keywords, anchors, accounts, users, fleet, proxies):
-        app.include_router(feature.routes)
-    app.include_router(accounts.public)
+    for feature in (tasks, trackers, accounts, fleet, proxies):
+        for routes in feature.ROUTERS:
+            app.include_router(routes)
     return app

@@ -10,10 +10,10 @@ from urllib.parse import SplitResult, urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from serpherd.addresses import is_allowed, literal_address
-from serpherd.settings import Settings
-from serpherd.text import SCHEME, ascii_host, site_name
-from serpherd.web.problems import invalid
+from serpherd_core.net.addresses import is_allowed, literal_address
+from serpherd_core.net.links import SCHEME, ascii_host, site_name
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.web.problems import invalid
 
 CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
 NOT_IN_URL = re.compile(r"[\s\x00-\x1f\x7f\\]")

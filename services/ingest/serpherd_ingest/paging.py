@@ -1,13 +1,12 @@
 """Lists, a page at a time."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 from fastapi import Path, Query
 from pydantic import Field
-from sqlalchemy import Table
 
-from serpherd.stores.mysql import MySQL, Row
+from serpherd_core.stores.records import RecordStore, Row
 from serpherd_ingest.fields import Form
 
 T = TypeVar("T")
@@ -35,9 +34,7 @@ def page_of(
 
 
 async def page_of_rows(
-    mysql: MySQL, table: Table, paging: RowPaging, *where: Any
+    store: RecordStore, paging: RowPaging, **columns: object
 ) -> tuple[Sequence[Row], str | None]:
-    """Rows that are not deleted, oldest first."""
-    living = table.select().where(table.c.deleted_at.is_(None), table.c.id > paging.cursor, *where)
-    rows = await mysql.read(living.order_by(table.c.id).limit(paging.limit + 1))
+    rows = await store.page(paging.cursor, paging.limit + 1, **columns)
     return page_of(rows, paging.limit, lambda row: row.id)

@@ -1,1 +1,1 @@
-"""Time: tracked keywords and their history, the pool sweep, retention. Internal."""
+"""The periodic jobs: running trackers, settling tasks, the sweep and retention. Internal."""

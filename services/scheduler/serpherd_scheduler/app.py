@@ -1,22 +1,24 @@
 """Wires the service together."""
 
-from functools import partial
 from typing import get_args
 
 from fastapi import FastAPI
 from prometheus_client import Gauge
 
-from serpherd import clock
-from serpherd.loops import Loop
-from serpherd.rules.stages import Stage
-from serpherd.settings import Settings
-from serpherd.stores.backbone import Backbone
-from serpherd.web.service import service_app
-from serpherd_scheduler.departures import clear_departed
-from serpherd_scheduler.retention import purge
-from serpherd_scheduler.settler import settle
-from serpherd_scheduler.sweep import sweep
-from serpherd_scheduler.tracking.scan import scan
+from serpherd_core.domain import ids
+from serpherd_core.domain.tasks.stages import Stage
+from serpherd_core.runtime import clock
+from serpherd_core.runtime.loops import Loop
+from serpherd_core.runtime.service import Service
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.all import Stores
+from serpherd_core.web.service import service_app
+from serpherd_scheduler.check_recorder import CheckRecorder
+from serpherd_scheduler.deleted_users import DeletedUsers
+from serpherd_scheduler.due_trackers import DueTrackers
+from serpherd_scheduler.retention import Retention
+from serpherd_scheduler.settler import Settler
+from serpherd_scheduler.sweep import Sweep
 
 POOLED = Gauge("serpherd_pool_tasks", "Tasks in the pools, by what they wait for.", ["stage"])
 OLDEST = Gauge("serpherd_oldest_task_seconds", "Age of the oldest task in the pools.")
@@ -24,24 +26,26 @@ PARKED = Gauge("serpherd_parked_messages", "Messages that are parked now.")
 
 
 def create_app(settings: Settings) -> FastAPI:
-    stores = Backbone(settings)
+    s = Stores(settings)
 
     async def measure() -> None:
-        pools = stores.log.pools
-        counts = {s: await pools.count({"stage": s}) for s in get_args(Stage) if s != "ready"}
-        counts["ready"] = max(0, await pools.size() - sum(counts.values()))  # too many to count
+        counts = {
+            each: await s.pools.count(stage=each) for each in get_args(Stage) if each != "ready"
+        }
+        counts["ready"] = max(0, await s.pools.size() - sum(counts.values()))  # too many to count
         for stage, count in counts.items():
             POOLED.labels(stage).set(count)
-        oldest = await pools.find({}, projection=["_id"], sort=[("_id", 1)], limit=1)
-        born = min((each["_id"].generation_time for each in oldest), default=clock.now())
-        OLDEST.set((clock.now() - born).total_seconds())
-        PARKED.set(await stores.mongo.parked.count_documents({}))
+        oldest = await s.pools.oldest()
+        OLDEST.set((clock.now() - ids.created_at(oldest[0])).total_seconds() if oldest else 0)
+        PARKED.set(await s.parked.count())
 
+    recorder = CheckRecorder(settings, s.events, s.trackers, s.checks, s.standings, s.notices)
+    retention = Retention(settings, s.events, s.finished, s.deliveries, s.notices, s.usage)
     loops = [
-        Loop(partial(sweep, stores), settings.sweep_seconds),
-        Loop(partial(purge, stores), settings.sweep_seconds),
-        Loop(partial(scan, stores), 1),
-        Loop(partial(settle, stores), 1),
-        Loop(partial(clear_departed, stores), 3),
+        Loop(Sweep(s.events, s.pools, s.bus).step, settings.sweep_seconds),
+        Loop(retention.step, settings.sweep_seconds),
+        Loop(DueTrackers(settings, s.events, s.pools, s.trackers).step, 1),
+        Loop(Settler(s.events, s.pools, s.batches, s.notices, recorder).step, 1),
+        Loop(DeletedUsers(s.events, s.pools, s.trackers, s.users).step, 3),
     ]
-    return service_app("scheduler", stores, needs=("mongodb",), parts=loops, measure=measure)
+    return service_app(Service("scheduler", ("mongodb",), loops, measure=measure), s)

@@ -11,7 +11,7 @@ from urllib.parse import urljoin
 
 from patchright.async_api import BrowserContext, CDPSession, Error, Page, Request, Response
 
-from serpherd.redirects import unwrap
+from serpherd_core.net.redirects import unwrap
 from serpherd_worker.browser.devices import Device
 from serpherd_worker.browser.relay import Relay
 from serpherd_worker.protocol import CaptchaError, TaskError

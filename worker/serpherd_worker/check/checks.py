@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import parse_qsl
 
-from serpherd.signing import new_secret
+from serpherd_core.net.signing import new_secret
 from serpherd_worker.check.master import QUERY, Lease, Master
 from serpherd_worker.check.results import Posted, fault_in
 from serpherd_worker.egress import NETWORK_ERRORS, describe

@@ -13,8 +13,8 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from serpherd import outbound
-from serpherd.signing import signed_headers
+from serpherd_core.net import outbound
+from serpherd_core.net.signing import signed_headers
 from serpherd_worker.listening import listening
 from serpherd_worker.protocol import MAX_RESULT_BYTES, AnchorTask, KeywordTask, Task
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from serpherd.models import Features, Hit
-from serpherd.redirects import unwrap
+from serpherd_core.net.redirects import unwrap
 from serpherd_worker.protocol import MAX_RESULT_BYTES, AnchorTask, Status, Task, faults
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
-from serpherd.text import points_to
+from serpherd_core.net.links import points_to
 from serpherd_worker.crawl.page import MAX_LINK_CHARACTERS, Link, Page
 
 # Of a result's 2 MiB, one part is divided among the keys, so that a common key cannot crowd out

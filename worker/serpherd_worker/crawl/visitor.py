@@ -93,7 +93,7 @@ class Visitor:
         if reply.status >= 500 or reply.status == 429:
             raise RobotsUnavailableError(reply)
         rules = reply.body[:MAX_ROBOTS_BYTES] if reply.status == 200 else b""
-        return await asyncio.to_thread(lambda: Protego.parse(decode(rules, "latin1")))
+        return await asyncio.to_thread(lambda: Protego.parse(decode(rules)))
 
 
 class RobotsUnavailableError(UnreadableError):

@@ -10,10 +10,7 @@ from serpherd_worker.protocol import KeywordTask
 from serpherd_worker.serp.page import ResultPage
 
 Section = Literal["organic", "images", "videos"]
-# The fields of a task that not every back end can honour.
-Feature = Literal[
-    "device", "geo_location", "search_image", "search_youtube", "device_os", "language", "country"
-]
+Feature = str  # the name of a task's field that not every back end can honour
 Pages = AsyncGenerator[ResultPage, None]
 
 

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from yarl import URL
 
-from serpherd.redirects import GOOGLE, unwrap
+from serpherd_core.net.redirects import GOOGLE, unwrap
 from serpherd_worker.browser.devices import DEVICES
 from serpherd_worker.browser.pool import BrowserPool, Visitor
 from serpherd_worker.browser.tab import Destination, Tab

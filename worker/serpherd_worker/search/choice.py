@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from serpherd.models.search_options import SearchOptions
 from serpherd_worker.browser.programs import install_advice
 from serpherd_worker.protocol import KeywordTask
 from serpherd_worker.search.backend import Backend, Feature, Support
@@ -51,16 +52,10 @@ class Choice:
 
 
 def wanted(task: KeywordTask) -> list[Feature]:
-    asked: dict[Feature, object] = {
-        "device": task.device != "desktop",
-        "geo_location": task.geo_location,
-        "search_image": task.search_image,
-        "search_youtube": task.search_youtube,
-        "device_os": task.device_os,
-        "language": task.language,
-        "country": task.country,
-    }
-    return [feature for feature, value in asked.items() if value]
+    """What the task asks for beyond the defaults. Every back end takes a `result_num`."""
+    names = ("device", "geo_location", *SearchOptions.model_fields)
+    asked = task.model_dump(include=set(names) - {"result_num"}, exclude_defaults=True)
+    return [name for name in names if name in asked]
 
 
 async def choose(task: KeywordTask, backends: Sequence[Backend]) -> Choice | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from serpherd.models import Features, Hit
-from serpherd.redirects import unwrap
+from serpherd_core.net.redirects import unwrap
 from serpherd_worker.protocol import Result, Status, TaskError
 from serpherd_worker.search.backend import Section
 from serpherd_worker.serp.page import ResultPage, present

@@ -3,6 +3,7 @@
 import json
 import re
 
+from serpherd.keywords import canonical
 from serpherd.models import (
     Ad,
     AiOverview,
@@ -15,8 +16,7 @@ from serpherd.models import (
     RelatedSearch,
     Story,
 )
-from serpherd.redirects import unwrap
-from serpherd.text import canonical
+from serpherd_core.net.redirects import unwrap
 from serpherd_worker.serp import markup as m
 from serpherd_worker.serp import walls
 from serpherd_worker.serp.markup import Node

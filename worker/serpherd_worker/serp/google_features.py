@@ -13,7 +13,7 @@ from serpherd.models import (
     RelatedSearch,
     Story,
 )
-from serpherd.redirects import GOOGLE
+from serpherd_core.net.redirects import GOOGLE
 from serpherd_worker.serp import markup as m
 from serpherd_worker.serp.markup import Node
 from serpherd_worker.serp.page import features_of, present

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import jwt
 
-from serpherd.stores.backbone import Backbone
-from serpherd.stores.mysql import Row
-from serpherd.stores.tables import ADMIN, api_keys, users
+from serpherd_core.runtime.vault import Vault
+from serpherd_core.stores.records import Row
+from serpherd_core.stores.users import ADMIN, UserStore
 
 TOKEN_SECONDS = 12 * 3600
 REMEMBER_SECONDS = 2  # and so the longest that another replica honours a revoked key
-LIVING = users.select().where(users.c.deleted_at.is_(None))
 
 
 class Account(NamedTuple):
@@ -38,9 +37,8 @@ def key_row(user_id: int, name: str, key: str) -> dict[str, Any]:
 
 
 class Credentials:
-    def __init__(self, stores: Backbone) -> None:
-        self._mysql = stores.mysql
-        self._signing_key = stores.vault.key_for("login")
+    def __init__(self, users: UserStore, vault: Vault) -> None:
+        self._users, self._signing_key = users, vault.key_for("login")
         self._recent: dict[str, Account] = {}
         self._forget_at = 0.0
 
@@ -52,9 +50,12 @@ class Credentials:
     async def account_for(self, bearer: str) -> Account | None:
         if time.monotonic() > self._forget_at:
             self.forget()
-        recent = self._recent  # if that is forgotten while we read, so is what we read
+        recent = self._recent  # so that a `forget` during the read also drops its result
         if bearer not in recent:
-            user = await (self._by_token(bearer) if "." in bearer else self._by_key(bearer))
+            is_token = "." in bearer
+            user = await (
+                self._by_token(bearer) if is_token else self._users.with_key(digest(bearer))
+            )
             if not user:
                 return None
             quotas = user.requests_per_minute, user.max_waiting_tasks
@@ -74,10 +75,5 @@ class Credentials:
             claims = jwt.decode(token, self._signing_key, ["HS256"])
         except jwt.InvalidTokenError:
             return None
-        rows = await self._mysql.read(LIVING.where(users.c.id == int(claims["sub"])))
-        return next((user for user in rows if self._stamp(user) == claims["pw"]), None)
-
-    async def _by_key(self, key: str) -> Row | None:
-        holder = LIVING.join(api_keys, api_keys.c.user_id == users.c.id)
-        valid = api_keys.c.digest == digest(key), api_keys.c.deleted_at.is_(None)
-        return next(iter(await self._mysql.read(holder.where(*valid))), None)
+        user = await self._users.get(id=int(claims["sub"]))
+        return user if user and self._stamp(user) == claims["pw"] else None

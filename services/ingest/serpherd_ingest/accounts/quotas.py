@@ -3,8 +3,10 @@
 import time
 from collections import Counter
 
-from serpherd.stores.backbone import Backbone
-from serpherd.web.problems import retry_later
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.pools import PoolStore
+from serpherd_core.stores.redis import Redis
+from serpherd_core.web.problems import retry_later
 from serpherd_ingest.accounts.credentials import Account, digest
 
 WINDOW_SECONDS = 60
@@ -12,33 +14,32 @@ LOGINS_PER_WINDOW = 5
 
 
 class Quotas:
-    def __init__(self, stores: Backbone) -> None:
-        self._stores = stores
+    def __init__(self, settings: Settings, pools: PoolStore, redis: Redis) -> None:
+        self._settings, self._pools, self._redis = settings, pools, redis
         self._local: Counter[str] = Counter()
         self._local_until = 0.0
         self._pooled, self._pooled_until = 0, 0.0
 
     async def count_request(self, account: Account) -> None:
         if not account.is_admin:
-            limit = account.requests_per_minute or self._stores.settings.requests_per_minute
+            limit = account.requests_per_minute or self._settings.requests_per_minute
             count, seconds_left = await self._tally(f"quota:requests:{account.id}")
             if count > limit:
                 detail = f"You have passed your limit of {limit} requests a minute."
                 raise retry_later(429, detail, seconds_left)
 
     async def check_room(self, account: Account, new_tasks: int) -> None:
-        pools = self._stores.log.pools
-        limit = account.max_waiting_tasks or self._stores.settings.max_waiting_tasks
+        limit = account.max_waiting_tasks or self._settings.max_waiting_tasks
         if account.is_admin or await self._pooled_with(new_tasks) <= limit:  # the usual case
             return
-        if (waiting := await pools.count({"owner": account.id})) + new_tasks > limit:
+        if (waiting := await self._pools.count(account.id)) + new_tasks > limit:
             detail = f"{waiting} waiting tasks and {new_tasks} new ones pass your limit of {limit}."
             raise retry_later(429, detail, 30)
 
     async def _pooled_with(self, new_tasks: int) -> int:
         """Everyone's tasks: the pools' size a moment ago, and what this replica has seen since."""
         if time.monotonic() > self._pooled_until:
-            self._pooled = await self._stores.log.pools.size()
+            self._pooled = await self._pools.size()
             self._pooled_until = time.monotonic() + 1
         self._pooled += new_tasks
         return self._pooled
@@ -49,24 +50,13 @@ class Quotas:
         if count > LOGINS_PER_WINDOW:
             raise retry_later(429, "Too many failed logins. Wait, then try again.", seconds_left)
 
-    async def forgive_logins(self, email: str) -> None:
-        cache = self._stores.cache
+    async def reset_logins(self, email: str) -> None:
         self._local.pop(_logins(email), None)
-        await cache.if_up(lambda: cache.redis.delete(_logins(email)))
+        await self._redis.reset(_logins(email))
 
     async def _tally(self, key: str) -> tuple[int, float]:
         """Add one to a window's count. Without Redis, each replica counts for itself."""
-        cache = self._stores.cache
-
-        async def shared() -> tuple[int, float]:
-            steps = cache.redis.pipeline()
-            steps.incr(key)
-            steps.expire(key, WINDOW_SECONDS, nx=True)
-            steps.pttl(key)
-            count, _, milliseconds = await steps.execute()
-            return count, milliseconds / 1000
-
-        if tally := await cache.if_up(shared):
+        if tally := await self._redis.count(key, WINDOW_SECONDS):
             return tally
         if (now := time.monotonic()) > self._local_until:
             self._local.clear()

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from serpherd.stores.tables import ADMIN, USER
+from serpherd_core.stores.users import ADMIN, USER
 from serpherd_ingest.accounts.passwords import LONGEST_BYTES
 from serpherd_ingest.fields import AnyCase, Count, Form, Name, Number, Visible
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from serpherd.text import ascii_host
+from serpherd_core.net.links import ascii_host
 from serpherd_ingest import fields as f
 
 

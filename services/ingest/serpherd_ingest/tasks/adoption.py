@@ -1,90 +1,83 @@
 """Pool documents that another program wrote become the first admin's tasks, under their own ids."""
 
 from collections import Counter
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 import structlog
-from bson import ObjectId, json_util
 from pydantic import ValidationError
 
-from serpherd import clock, ids
-from serpherd.rules.events import Options, TaskCreated
-from serpherd.rules.queries import Kind, Query, identity
-from serpherd.rules.task import Task
-from serpherd.stores.backbone import Backbone
-from serpherd.stores.mongo import Collection, Document, Session, find, in_batch
-from serpherd.web.problems import ProblemError
+from serpherd_core.domain import ids
+from serpherd_core.domain.tasks.events import Options, TaskCreated
+from serpherd_core.domain.tasks.kinds import ANCHOR_TEXT, KINDS, identity
+from serpherd_core.domain.tasks.queries import Query
+from serpherd_core.domain.tasks.task import Task
+from serpherd_core.runtime import clock
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.event_log import EventLog
+from serpherd_core.stores.parked import ParkedStore
+from serpherd_core.stores.pools import PoolStore
+from serpherd_core.stores.transactions import Session
+from serpherd_core.web.problems import ProblemError
 from serpherd_ingest.fields import split_url
 from serpherd_ingest.tasks.schemas import AnchorFields, SearchFields
 
 log = structlog.get_logger()
-
-FOREIGN = {"stage": None}
-PAGE = 1000
+Fields = dict[str, Any]
 
 
-async def adopt_pool_documents(stores: Backbone, admin: int) -> None:
-    sizes: Counter[str] = Counter()  # neighbouring ids form a batch
-    for kind, pool in stores.mongo.pools.items():
-        while documents := await find(pool, FOREIGN, limit=PAGE):
-            tasks, unreadable = [], []
-            for document in documents:
-                try:
-                    tasks.append(await _task(stores, admin, kind, document, sizes))
-                except (ValueError, ProblemError) as error:
-                    unreadable.append(_parked(document, error))
-            replace = partial(_remove, stores, pool, documents, unreadable)
-            await stores.log.create(tasks, first=replace)
-            log.info("pool documents adopted", adopted=len(tasks), parked=len(unreadable))
+@dataclass
+class Adoption:
+    _settings: Settings
+    _events: EventLog
+    _pools: PoolStore
+    _parked: ParkedStore
+
+    async def adopt_pool_documents(self, admin: int) -> None:
+        sizes: Counter[str] = Counter()  # neighbouring ids form a batch
+        for kind in KINDS:
+            while documents := await self._pools.foreign(kind):
+                tasks, unreadable = [], []
+                for document in documents:
+                    try:
+                        tasks.append(await self._task(admin, kind, document, sizes))
+                    except (ValueError, ProblemError) as error:
+                        unreadable.append((_reason(error), document))
+                await self._events.create(tasks, partial(self._remove, kind, documents, unreadable))
+                log.info("pool documents adopted", adopted=len(tasks), parked=len(unreadable))
+
+    async def _remove(
+        self, kind: str, old: list[Fields], unreadable: list[tuple[str, Fields]], session: Session
+    ) -> None:
+        await self._pools.remove_foreign(kind, old, session)
+        for reason, document in unreadable:
+            await self._parked.add("ingest", reason, document, session)
+
+    async def _task(self, admin: int, kind: str, document: Fields, sizes: Counter[str]) -> Task:
+        if isinstance(document["_id"], str) or not ids.is_id(task_id := str(document["_id"])):
+            raise ValueError("its _id is not an ObjectId")
+        if (batch_id := ids.batch_of(task_id)) not in sizes:
+            sizes[batch_id] = (await self._pools.stage_counts(batch_id)).total()
+        query = self._query(kind, document)
+        hook = parse_qs(urlsplit(str(document.get("webhook_url"))).query).get("hook_url", [None])[0]
+        if hook:
+            split_url(hook)
+        about = Options(hook), sizes[batch_id], clock.from_now(self._settings.queue_seconds)
+        return Task(task_id, TaskCreated(admin, query, identity(query), *about), clock.now())
+
+    def _query(self, kind: str, document: Fields) -> Query:
+        # Go writes zero values for what was never set.
+        known = KINDS[kind].query.__struct_fields__
+        given = {name: value for name, value in document.items() if value and name in known}
+        if given.get("geo_location") == {"lat": 0, "lng": 0}:
+            del given["geo_location"]
+        if kind == ANCHOR_TEXT.name:
+            return AnchorFields(**given).query()
+        return SearchFields(**given).queries(self._settings)[0]
 
 
-async def _remove(
-    stores: Backbone,
-    pool: Collection,
-    old: list[Document],
-    parked: list[Document],
-    session: Session,
-) -> None:
-    await pool.delete_many({"_id": {"$in": [each["_id"] for each in old]}}, session=session)
-    if parked:
-        await stores.mongo.parked.insert_many(parked, session=session)
-
-
-async def _task(
-    stores: Backbone, admin: int, kind: Kind, document: Document, sizes: Counter[str]
-) -> Task:
-    if not isinstance(document["_id"], ObjectId):
-        raise ValueError("its _id is not an ObjectId")
-    task_id, now = str(document["_id"]), clock.now()
-    if (batch_id := ids.batch_of(task_id)) not in sizes:
-        sizes[batch_id] = await stores.log.pools.count({"_id": in_batch(batch_id)})
-    query = _query(stores, kind, document)
-    hook = parse_qs(urlsplit(str(document.get("webhook_url"))).query).get("hook_url", [None])[0]
-    if hook:
-        split_url(hook)
-    expires_at = clock.after(now, stores.settings.queue_seconds)
-    created = TaskCreated(admin, query, identity(query), Options(hook), sizes[batch_id], expires_at)
-    return Task(task_id, created, now)
-
-
-def _query(stores: Backbone, kind: Kind, document: Document) -> Query:
-    # Go writes zero values for what was never set.
-    given = {name: value for name, value in document.items() if value}
-    if given.get("geo_location") == {"lat": 0, "lng": 0}:
-        del given["geo_location"]
-    if kind == "anchor_text":
-        return AnchorFields(
-            **{k: v for k, v in given.items() if k in AnchorFields.model_fields}
-        ).query()
-    known = {*SearchFields.SINGULARS, *SearchFields.model_fields}
-    return SearchFields(**{k: v for k, v in given.items() if k in known}).queries(stores.settings)[
-        0
-    ]
-
-
-def _parked(document: Document, error: Exception) -> Document:
+def _reason(error: Exception) -> str:
     cause = error.errors(include_input=False) if isinstance(error, ValidationError) else error
-    reason = f"A pool document could not be adopted: {cause}"[:2000]
-    body = json_util.dumps(document).encode()
-    return {"service": "ingest", "error": reason, "parked_at": clock.now(), "body": body}
+    return f"A pool document could not be adopted: {cause}"

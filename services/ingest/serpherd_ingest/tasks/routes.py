@@ -1,26 +1,34 @@
-"""The routes for tasks."""
+"""The routes for tasks and batches."""
 
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from typing import Annotated, Any
 
-from fastapi import Depends, Query, Response
+from fastapi import Depends, Header, Query, Request, Response
 from msgspec.structs import replace
 
 from serpherd import models
-from serpherd.rules import lifecycle
-from serpherd.rules.lifecycle import Rule
-from serpherd.rules.task import Task
-from serpherd.rules.views import event_view
-from serpherd.stores.mongo import among
-from serpherd.web.bodies import json_response
-from serpherd.web.problems import ProblemError, not_found
-from serpherd_ingest.access import Caller, Stores, router
-from serpherd_ingest.tasks import reading
-from serpherd_ingest.tasks.schemas import AnchorSearch, Search, TaskFilter
-from serpherd_ingest.tasks.submitting import Submitter, submitter
+from serpherd_core.domain import ids
+from serpherd_core.domain.tasks import lifecycle, queries
+from serpherd_core.domain.tasks.events import Options
+from serpherd_core.domain.tasks.task import Task
+from serpherd_core.domain.tasks.views import task_view
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.task_lists import TaskFilter
+from serpherd_core.web.bodies import json_response
+from serpherd_core.web.problems import ProblemError
+from serpherd_ingest.dependencies import Caller, provided, router
+from serpherd_ingest.files import exports
+from serpherd_ingest.tasks import batch_export
+from serpherd_ingest.tasks.schemas import AnchorSearch, Search, TaskQuery
+from serpherd_ingest.tasks.service import TaskService
+from serpherd_ingest.tasks.submission import Submitter
 
-routes = router("tasks")
+routes, batch_routes = router("tasks"), router("batches")
+ROUTERS = routes, batch_routes
 
-Submit = Annotated[Submitter, Depends(submitter)]
+Tasks = Annotated[TaskService, provided(TaskService)]
+Config = Annotated[Settings, provided(Settings)]
+Submitting = Callable[[Sequence[queries.Query], Options], Awaitable[Response]]
 ACCEPTS: dict[str, Any] = {
     "status_code": 202,
     "response_model": models.Submission,
@@ -28,78 +36,127 @@ ACCEPTS: dict[str, Any] = {
 }
 
 
-async def _own_task(task_id: str, caller: Caller, stores: Stores) -> Task:
-    return await reading.own_task(stores, caller.id, task_id)
+async def _submitting(
+    request: Request,
+    caller: Caller,
+    wait: Annotated[float, Query(ge=0, le=60, description="Seconds to wait for the results.")] = 0,
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
+) -> Submitting:
+    parts = request.app.state.parts  # each further dependency would slow every search
+
+    async def submit(asked: Sequence[queries.Query], options: Options) -> Response:
+        tasks = await parts[Submitter].accept(caller, asked, options, idempotency_key)
+        tasks = await parts[Submitter].wait_for(tasks, wait) if wait else tasks
+        views = await parts[TaskService].views(tasks)
+        answer = models.Submission.model_construct(batch_id=views[0].batch_id, tasks=views)
+        return json_response(answer, 200 if wait and all(t.is_finished for t in tasks) else 202)
+
+    return submit
 
 
+async def _own_task(task_id: str, caller: Caller, tasks: Tasks) -> Task:
+    return await tasks.get(caller.id, task_id)
+
+
+async def _batch_member(batch_id: str, caller: Caller, tasks: Tasks) -> Task:
+    return await tasks.batch_member(caller.id, batch_id)
+
+
+Submit = Annotated[Submitting, Depends(_submitting)]
 OwnTask = Annotated[Task, Depends(_own_task)]
+BatchMember = Annotated[Task, Depends(_batch_member)]
 
 
 @routes.post("/search", include_in_schema=False)  # what `/search/` is routed as
 @routes.post("/search/", **ACCEPTS)
-async def search(form: Search, submit: Submit, stores: Stores) -> Response:
+async def search(form: Search, submit: Submit, settings: Config) -> Response:
     """Make one task for each keyword × engine × device. All are stored durably, or none."""
-    return await submit.submit(form.queries(stores.settings), form.options(stores.settings))
+    return await submit(form.queries(settings), form.options(settings))
 
 
 @routes.post("/anchor-text/search", **ACCEPTS)
-async def anchor_search(form: AnchorSearch, submit: Submit, stores: Stores) -> Response:
+async def anchor_search(form: AnchorSearch, submit: Submit, settings: Config) -> Response:
     """Make one task that finds the links on a site whose text holds a key."""
-    return await submit.submit([form.query()], form.options(stores.settings))
+    return await submit([form.query()], form.options(settings))
 
 
 @routes.get("/tasks", response_model=models.Page[models.Task])
 async def list_tasks(
-    wanted: Annotated[TaskFilter, Query()], caller: Caller, stores: Stores
+    asked: Annotated[TaskQuery, Query()], caller: Caller, tasks: Tasks
 ) -> Response:
     """Your tasks, newest first."""
-    tasks, cursor = await reading.page(stores, caller.id, wanted)
-    return json_response({"items": await reading.views(stores, tasks), "next_cursor": cursor})
+    wanted = TaskFilter(caller.id, asked.state, asked.kind, asked.batch_id, asked.tag)
+    found, cursor = await tasks.page(wanted, asked.cursor, asked.limit)
+    return json_response(models.Page(items=await tasks.views(found), next_cursor=cursor))
 
 
 @routes.get("/tasks/{task_id}", response_model=models.Task)
-async def get_task(task: OwnTask, stores: Stores) -> Response:
-    return json_response((await reading.views(stores, [task]))[0])
+async def get_task(task: OwnTask, tasks: Tasks) -> Response:
+    return json_response((await tasks.views([task]))[0])
 
 
-@routes.get("/tasks/{task_id}/events", response_model=models.Page[models.TaskEvent])
-async def task_events(task: OwnTask, stores: Stores) -> Response:
+@routes.get("/tasks/{task_id}/events")
+async def task_events(task: OwnTask, tasks: Tasks) -> models.Page[models.TaskEvent]:
     """The task's whole history, oldest first."""
-    entries = await stores.log.entries(among([task.id]))
-    items = [event_view(event, entry.at) for entry in entries for event in entry.events]
-    return json_response({"items": items, "next_cursor": None})
-
-
-async def _apply(rule: Rule, task: Task, stores: Stores) -> tuple[Task, bool]:
-    for after, events in (await stores.log.apply(rule, [task.id])).values():
-        return after, bool(events)
-    raise not_found("task")
+    return models.Page(items=await tasks.history(task))
 
 
 @routes.post("/tasks/{task_id}/cancel", response_model=models.Task)
-async def cancel_task(task: OwnTask, stores: Stores) -> Response:
+async def cancel_task(task: OwnTask, tasks: Tasks) -> Response:
     """Cancel a task that has not finished. It gets no webhook."""
-    task, _ = await _apply(lifecycle.cancel, task, stores)
+    task, _ = await tasks.apply(lifecycle.cancel, task)
     if task.state != "cancelled":
         raise ProblemError(409, f"The task has already {task.state}.")
-    return await get_task(task, stores)
+    return json_response(task_view(task))
 
 
 @routes.post("/tasks/{task_id}/retry", **ACCEPTS)
 async def retry_task(task: OwnTask, submit: Submit) -> Response:
     """Run a failed or cancelled task again, as a new task in a batch of its own."""
     if task.state not in ("failed", "cancelled"):
-        raise ProblemError(
-            409, f"The task is {task.state}. Only a failed or cancelled one is retried."
-        )
+        detail = f"The task is {task.state}. Only a failed or cancelled one is retried."
+        raise ProblemError(409, detail)
     options = replace(task.request.options, batch_webhook_url=None, rechecks=None)
-    return await submit.submit([task.request.query], options)
+    return await submit([task.request.query], options)
 
 
 @routes.post("/tasks/{task_id}/redeliver", status_code=202, response_model=models.Task)
-async def redeliver(task: OwnTask, stores: Stores) -> Response:
+async def redeliver(task: OwnTask, tasks: Tasks) -> Response:
     """Send the task's webhook again, with the same `webhook-id` and a fresh retry schedule."""
-    task, requested = await _apply(lifecycle.redeliver, task, stores)
+    task, requested = await tasks.apply(lifecycle.redeliver, task)
     if not requested:
         raise ProblemError(409, "Only a completed or failed task with a webhook_url has a webhook.")
-    return json_response((await reading.views(stores, [task]))[0], 202)
+    return json_response(task_view(task), 202)
+
+
+@routes.get("/overview")
+async def overview(
+    caller: Caller, tasks: Tasks, minutes: Annotated[int, Query(ge=1, le=1440)] = 60
+) -> models.Overview:
+    """Counts of your own tasks or, for an admin, of everyone's."""
+    return await tasks.overview(caller, minutes)
+
+
+@batch_routes.get("/batches/{batch_id}")
+async def get_batch(member: BatchMember, tasks: Tasks) -> models.Batch:
+    return await tasks.batches.of(member)
+
+
+@batch_routes.post("/batches/{batch_id}/cancel")
+async def cancel_batch(member: BatchMember, tasks: Tasks) -> models.Batch:
+    """Cancel every task of the batch that has not finished."""
+    return await tasks.cancel_batch(member)
+
+
+@batch_routes.get("/batches/{batch_id}/export", response_class=Response)
+async def export_batch(
+    member: BatchMember, tasks: Tasks, format: exports.Format = "csv"
+) -> Response:
+    """CSV has a row for each result or match; JSON Lines has a line for each task."""
+
+    async def pages() -> AsyncIterator[Iterable[Any]]:
+        async for page in tasks.batch_pages(member):
+            rows = (row for task in page for row in batch_export.csv_rows(task))
+            yield rows if format == "csv" else await tasks.views(page)
+
+    return exports.export(f"batch-{ids.batch_of(member.id)}", format, batch_export.COLUMNS, pages())

@@ -1,17 +1,20 @@
 """Requests for tasks, and the queries that they stand for."""
 
-from itertools import product
+from itertools import product, zip_longest
 from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
+from msgspec.structs import asdict
 from pydantic import Field, field_validator, model_validator
 
-from serpherd.rules.events import Options, Priority
-from serpherd.rules.queries import AnchorQuery, GeoLocation, KeywordQuery, Kind
-from serpherd.rules.task import State
-from serpherd.settings import Settings
-from serpherd.text import SCHEME, ascii_host, distinct, points_to
-from serpherd.web.problems import invalid
+from serpherd.keywords import distinct
+from serpherd_core.domain.tasks.events import Options, Priority
+from serpherd_core.domain.tasks.kinds import KindName
+from serpherd_core.domain.tasks.queries import AnchorQuery, KeywordQuery, SearchOptions
+from serpherd_core.domain.tasks.task import State
+from serpherd_core.net.links import SCHEME, ascii_host, points_to
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.web.problems import invalid
 from serpherd_ingest import fields as f
 from serpherd_ingest.paging import Paging
 
@@ -21,12 +24,20 @@ METADATA_BYTES = 2048
 Device = Annotated[Literal["desktop", "mobile"], f.AnyCase]
 
 
-class Place(f.Form):
+class Coordinates(f.Form):
     lat: Annotated[float, Field(ge=-90, le=90), f.Number]
     lng: Annotated[float, Field(ge=-180, le=180), f.Number]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        """`52.52,13.40`, as in a form, a query string or a cell."""
+        return (
+            dict(zip_longest(("lat", "lng"), value.split(",", 1))) if type(value) is str else value
+        )
 
-class Handling(f.Form):
+
+class HandlingFields(f.Form):
     """How to handle the tasks. None of this reaches a worker."""
 
     webhook_url: f.Url | None = None
@@ -65,7 +76,7 @@ class SearchFields(f.Form):
     result_num: Annotated[f.Count, Field(ge=1, le=200)] = 10
     search_youtube: bool = False
     search_image: bool = False
-    geo_location: Place | None = None
+    geo_location: Coordinates | None = None
     language: f.Language | None = None
     country: f.Country | None = None
 
@@ -92,9 +103,7 @@ class SearchFields(f.Form):
         if (count := len(keywords) * len(engines) * len(devices)) > TASK_LIMIT:
             cause = f"with the engines and devices these make {count} tasks"
             raise invalid(("keywords", f"{cause}, and the limit is 10,000 tasks a request"))
-        place = self.geo_location and GeoLocation(**self.geo_location.model_dump())
-        shared = self.model_dump(include=set(KeywordQuery.__struct_fields__))
-        shared["geo_location"] = place
+        shared = asdict(msgspec.convert(self, SearchOptions, from_attributes=True))
         return [KeywordQuery(*each, **shared) for each in product(keywords, engines, devices)]
 
 
@@ -129,16 +138,16 @@ class AnchorFields(f.Form):
         return AnchorQuery(domain, distinct(self.anchor_key), url, self.target)
 
 
-class Search(Handling, SearchFields):
+class Search(HandlingFields, SearchFields):
     """One task for each keyword × engine × device."""
 
 
-class AnchorSearch(Handling, AnchorFields):
+class AnchorSearch(HandlingFields, AnchorFields):
     """One task: find the links on a site whose text holds a key."""
 
 
-class TaskFilter(Paging):
+class TaskQuery(Paging):
     state: Annotated[State, f.AnyCase] | None = None
-    kind: Annotated[Kind, f.AnyCase] | None = None
+    kind: Annotated[KindName, f.AnyCase] | None = None
     batch_id: str | None = Field(None, pattern=r"^[0-9a-f]{24}$")
     tag: f.Tag | None = None

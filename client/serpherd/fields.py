@@ -1,0 +1,93 @@
+"""The keyword arguments of requests. The server checks them; docs/api.md describes them."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypedDict
+
+from serpherd.models.search_options import SearchArguments
+
+Names = Sequence[str]  # or one name as a plain string
+
+
+class Handling(TypedDict, total=False):
+    webhook_url: str | None
+    batch_webhook_url: str | None
+    priority: Literal["low", "normal", "high"]
+    max_age: int | None
+    tags: Names
+    metadata: dict[str, Any] | None
+
+
+class SearchFields(SearchArguments, total=False):
+    engines: Names
+    devices: Names
+
+
+class AnchorFields(TypedDict, total=False):
+    url: str | None
+    target: str | None
+
+
+class SearchRequest(SearchFields, Handling, total=False):
+    pass
+
+
+class AnchorRequest(AnchorFields, Handling, total=False):
+    pass
+
+
+class Schedule(TypedDict, total=False):
+    status: Literal[0, 1]
+    schedule: str
+    timezone: str
+    tags: Names
+    priority: Literal["low", "normal", "high"]
+    webhook_url: str | None
+
+
+class KeywordTracking(SearchFields, Schedule, total=False):
+    domain: str | None
+    subdomains: bool
+    alert_places: int
+
+
+class AnchorTracking(AnchorFields, Schedule, total=False):
+    pass
+
+
+class TrackerFilter(TypedDict, total=False):
+    tag: str | None
+    status: Literal[0, 1] | None
+    text: str | None
+
+
+class ServerFields(TypedDict, total=False):
+    name: str | None
+    ip: str
+    limit_process: int
+    is_active: bool
+    is_priority: bool
+    serves: Names | None
+
+
+class NewServerFields(ServerFields, total=False):
+    secret: str | None
+
+
+class ProxyFields(TypedDict, total=False):
+    scheme: Literal["http", "https", "socks5"]
+    host: str
+    port: int
+    username: str | None
+    password: str | None
+    is_active: bool
+
+
+class UserFields(TypedDict, total=False):
+    email: str
+    password: str
+    role: Literal["admin", "user"]
+    name: str | None
+    first_name: str | None
+    last_name: str | None
+    requests_per_minute: int | None
+    max_waiting_tasks: int | None

@@ -1,0 +1,76 @@
+"""Tasks, their events and their batches."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from serpherd.models.base import Model
+from serpherd.models.search_options import TaskSearchOptions
+from serpherd.models.serp import Serp
+
+State = Literal["queued", "running", "completed", "failed", "cancelled"]
+
+
+class Reason(Model):
+    code: str
+    message: str
+
+
+class Task(Model, TaskSearchOptions):
+    task_id: str
+    batch_id: str
+    kind: Literal["keyword", "anchor_text"]
+    state: State
+
+    keyword: str | None = None
+    engine: str | None = None
+    device: str | None = None
+
+    domain: str | None = None
+    anchor_key: list[str] | None = None
+    url: str | None = None
+    target: str | None = None
+
+    webhook_url: str | None
+    batch_webhook_url: str | None
+    priority: Literal["low", "normal", "high"]
+    max_age: int | None
+    tags: list[str]
+    metadata: dict[str, Any] | None
+
+    searched: int
+    cached: bool
+    result_status: int | None
+    search_data: dict[str, Any] | None
+    created_at: datetime
+    finished_at: datetime | None
+    scraped_at: datetime | None
+    error: Reason | None
+    waiting: Reason | None
+
+    @property
+    def serp(self) -> Serp:
+        """`search_data` as a model. Raises `ValidationError` if the worker used another shape."""
+        data = self.search_data or {}
+        return Serp.model_validate({name: each for name, each in data.items() if each is not None})
+
+
+class Submission(Model):
+    batch_id: str
+    tasks: list[Task]
+
+
+class TaskEvent(Model):
+    """One event of a task. Its other fields depend on its type."""
+
+    type: str
+    at: datetime
+    version: int
+
+
+class Batch(Model):
+    batch_id: str
+    size: int
+    counts: dict[State, int]
+    finished: bool
+    created_at: datetime
+    finished_at: datetime | None

@@ -1,0 +1,54 @@
+"""Your own account and, for an admin, other users."""
+
+from typing import Unpack
+
+from serpherd.fields import UserFields
+from serpherd.models import ApiKey, DayUsage, Me, NewApiKey, User
+from serpherd.plans import Plan, Send, Stream, fetch, fetch_each, fetch_list, path, perform
+
+
+def me() -> Plan[Me]:
+    """Your account, with its `webhook_secret`."""
+    return fetch(Me, Send("GET", "/me"))
+
+
+def rotate_webhook_secret(*, overlap_seconds: int = 86_400) -> Plan[Me]:
+    """During the overlap, webhooks are signed with the old secret as well."""
+    body = {"overlap_seconds": overlap_seconds}
+    return fetch(Me, Send("POST", "/me/webhook-secret", json=body))
+
+
+def usage(*, days: int = 31, user_id: int | None = None) -> Plan[list[DayUsage]]:
+    """Counts for each day, newest first: your own or, for an admin, another user's."""
+    route = "/me/usage" if user_id is None else path("users", user_id, "usage")
+    return fetch_list(DayUsage, Send("GET", route, {"days": days}))
+
+
+def api_keys() -> Stream[ApiKey]:
+    return fetch_each(ApiKey, "/me/api-keys", None)
+
+
+def add_api_key(name: str = "API key") -> Plan[NewApiKey]:
+    """The answer's `key` is shown only this once."""
+    return fetch(NewApiKey, Send("POST", "/me/api-keys", json={"name": name}))
+
+
+def revoke_api_key(key_id: int) -> Plan[None]:
+    return perform(Send("DELETE", path("me", "api-keys", key_id)))
+
+
+def users() -> Stream[User]:
+    return fetch_each(User, "/users", None)
+
+
+def add_user(**fields: Unpack[UserFields]) -> Plan[User]:
+    """Needs `email` and `password`."""
+    return fetch(User, Send("POST", "/users", json=fields))
+
+
+def change_user(user_id: int, **fields: Unpack[UserFields]) -> Plan[User]:
+    return fetch(User, Send("PATCH", path("users", user_id), json=fields))
+
+
+def delete_user(user_id: int) -> Plan[None]:
+    return perform(Send("DELETE", path("users", user_id)))

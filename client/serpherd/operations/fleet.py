@@ -1,0 +1,66 @@
+"""Servers, proxies and engines. All need an admin's key."""
+
+from typing import Literal, Unpack
+
+from serpherd.fields import NewServerFields, ProxyFields, ServerFields
+from serpherd.models import Engine, Proxy, ProxyImport, Server, ServerWithSecret
+from serpherd.plans import Plan, Send, Stream, fetch, fetch_each, fetch_list, path, perform
+
+
+def servers() -> Stream[Server]:
+    return fetch_each(Server, "/servers", None)
+
+
+def add_server(**fields: Unpack[NewServerFields]) -> Plan[ServerWithSecret]:
+    """Needs `ip` and `limit_process`. The server gets work once `is_active` is true."""
+    return fetch(ServerWithSecret, Send("POST", "/servers", json=fields))
+
+
+def change_server(server_id: int, **fields: Unpack[ServerFields]) -> Plan[Server]:
+    return fetch(Server, Send("PATCH", path("servers", server_id), json=fields))
+
+
+def replace_server_secret(server_id: int) -> Plan[ServerWithSecret]:
+    return fetch(ServerWithSecret, Send("POST", path("servers", server_id, "secret")))
+
+
+def delete_server(server_id: int) -> Plan[None]:
+    return perform(Send("DELETE", path("servers", server_id)))
+
+
+def engines() -> Plan[list[Engine]]:
+    return fetch_list(Engine, Send("GET", "/engines"))
+
+
+def limit_engine(name: str, per_minute: int | None) -> Plan[Engine]:
+    """None lifts the limit, and 0 pauses the engine."""
+    body = {"per_minute": per_minute}
+    return fetch(Engine, Send("PATCH", path("engines", name), json=body))
+
+
+def proxies() -> Stream[Proxy]:
+    return fetch_each(Proxy, "/proxies", None)
+
+
+def add_proxy(**fields: Unpack[ProxyFields]) -> Plan[Proxy]:
+    """Needs `host` and `port`."""
+    return fetch(Proxy, Send("POST", "/proxies", json=fields))
+
+
+def import_proxies(
+    content: bytes,
+    *,
+    scheme: Literal["http", "https", "socks5"] = "http",
+    encoding: str | None = None,
+) -> Plan[ProxyImport]:
+    """Add a list of proxies, one to a line. `scheme` is for lines that name none."""
+    params = {"scheme": scheme, "encoding": encoding}
+    return fetch(ProxyImport, Send("POST", "/proxies/import", params, content=content))
+
+
+def change_proxy(proxy_id: int, **fields: Unpack[ProxyFields]) -> Plan[Proxy]:
+    return fetch(Proxy, Send("PATCH", path("proxies", proxy_id), json=fields))
+
+
+def delete_proxy(proxy_id: int) -> Plan[None]:
+    return perform(Send("DELETE", path("proxies", proxy_id)))

@@ -1,0 +1,35 @@
+"""Shared scrapes: when a task ends, identical tasks that still wait get its outcome."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from serpherd_core.domain.tasks import lifecycle
+from serpherd_core.domain.tasks.events import Announcement, ScrapeJoined
+from serpherd_core.domain.tasks.lanes import Lane
+from serpherd_core.stores.event_log import EventLog
+from serpherd_core.stores.pools import Pooled, PoolStore
+
+AT_ONCE = 250
+
+
+async def share_outcomes(events: EventLog, pools: PoolStore, news: Sequence[Announcement]) -> None:
+    # A task may join a leader that has only just ended, so each join is checked too.
+    pairs = [(a.task_id, a.event.leader) for a in news if isinstance(a.event, ScrapeJoined)]
+    # If whoever ended that leader died half-way, its pool document would keep drawing followers.
+    await events.reproject(leader for _, leader in pairs)
+    scrapes = [Pooled(a.task_id, a.identity, Lane.parse(a.lane)) for a in news if a.ends_scrape]
+    ended: dict[str, list[str]] = {}
+    for scrape in scrapes:
+        ended.setdefault(scrape.identity, []).append(scrape.task_id)
+    for follower, identity in (await pools.followers(scrapes)).items():
+        pairs += [(follower, leader) for leader in ended[identity]]
+
+    for start in range(0, len(pairs), AT_ONCE):
+        chunk = pairs[start : start + AT_ONCE]
+        leaders = await events.load({leader for _, leader in chunk})
+        await events.commit(
+            (follower, partial(lifecycle.share, leader=leaders[leader]))
+            if leader in leaders
+            else (follower, partial(lifecycle.release_follower, leader=leader))
+            for follower, leader in chunk
+        )

@@ -1,0 +1,1 @@
+"""Gives workers their proxies."""

@@ -1,0 +1,25 @@
+"""The route at which workers ask for a proxy."""
+
+from fastapi import APIRouter, Request, Response
+
+from serpherd_callbacks.lease_tokens import authorise, openapi_parameters
+from serpherd_callbacks.proxies.schemas import Proxy
+from serpherd_callbacks.proxies.service import ProxyIssuer
+from serpherd_core.runtime import worker_urls
+from serpherd_core.runtime.vault import Vault
+from serpherd_core.web.problems import ProblemError
+
+
+def proxy_routes(vault: Vault, issuer: ProxyIssuer) -> APIRouter:
+    routes = APIRouter(tags=["workers"], responses={204: {"description": "There are no proxies."}})
+    path = worker_urls.PROXIES + "/{task_id}"
+
+    @routes.get(path, response_model=Proxy, openapi_extra=openapi_parameters())
+    async def get_proxy(request: Request) -> Proxy | Response:
+        """The proxy for this attempt. Asking again gives the same one."""
+        answer = await issuer.issue(*authorise(request, vault, "proxy"))
+        if isinstance(answer, ProblemError):
+            raise answer
+        return answer or Response(status_code=204)
+
+    return routes

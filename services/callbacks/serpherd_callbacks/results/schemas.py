@@ -1,0 +1,72 @@
+"""What a worker posts, checked and stripped of its proxy."""
+
+from typing import Any, Literal, NamedTuple
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Struct
+
+from serpherd_core.domain.tasks.answers import Status
+from serpherd_core.domain.tasks.kinds import Kind
+from serpherd_core.domain.text import URL_LOGIN, redacted
+
+Listing = list[dict[str, Any]] | None
+
+
+class SearchData(Struct):
+    """Any other field reaches the client as it is."""
+
+    organic: Listing = None
+    videos: Listing = None
+    images: Listing = None
+    anchor_text: Listing = None
+
+
+class Body(Struct):
+    """Its claims about the task are ignored: the token says which task this is."""
+
+    result_status: Literal[1, 0, -1, -2, -3]
+    search_data: SearchData | None = None
+    error: Any = None
+
+
+class Posted(NamedTuple):
+    status: int
+    search_data: str | None
+    has_results: bool
+    reason: str | None
+
+
+def read(value: Any) -> Posted:
+    """Raises `msgspec.ValidationError`, which names the field."""
+    body = msgspec.convert(value, Body, strict=False)
+    password = proxy.get("password") if isinstance(proxy := value.get("proxy"), dict) else None
+    reason = None
+    if isinstance(body.error, str):
+        reason = redacted(body.error.replace(str(password), "***") if password else body.error, 200)
+    if (found := body.search_data) is None:
+        return Posted(body.result_status, None, False, reason)
+    # The listings are scraped text, in which only this very password is touched.
+    fields, listings = value["search_data"], SearchData.__struct_fields__
+    extras = _scrubbed({name: each for name, each in fields.items() if name not in listings})
+    data = msgspec.json.encode(extras | {n: fields[n] for n in listings if n in fields}).decode()
+    for form in (str(password), quote(str(password), safe="")) if password else ():
+        data = data.replace(f":{msgspec.json.encode(form).decode()[1:-1]}@", "@")
+    return Posted(
+        body.result_status, data, bool(found.organic or found.videos or found.images), reason
+    )
+
+
+def _scrubbed(value: Any) -> Any:
+    """Without any `proxy` field, and without the login of any URL."""
+    if isinstance(value, dict):
+        return {name: _scrubbed(each) for name, each in value.items() if name != "proxy"}
+    if isinstance(value, list):
+        return [_scrubbed(each) for each in value]
+    return URL_LOGIN.sub("://", value) if isinstance(value, str) else value
+
+
+def as_read_for(kind: Kind[Any], posted: Posted) -> Posted:
+    if kind.success_needs_results and posted.status == Status.SUCCESS and not posted.has_results:
+        return posted._replace(status=int(Status.ERROR), reason="a success with no results")
+    return posted

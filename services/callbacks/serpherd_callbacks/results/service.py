@@ -1,0 +1,74 @@
+"""Records workers' results, a batch at a time."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from prometheus_client import Counter
+
+from serpherd_callbacks.results.schemas import Posted, as_read_for
+from serpherd_callbacks.webhooks.sender import WebhookSender
+from serpherd_core.domain.tasks import lifecycle
+from serpherd_core.domain.tasks.events import ResultReceived
+from serpherd_core.runtime import clock
+from serpherd_core.runtime.batching import Batcher
+from serpherd_core.runtime.outages import OutageError
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.cache import Cache
+from serpherd_core.stores.event_log import Change, EventLog
+from serpherd_core.stores.proxies import ProxyStore, ProxyUse
+
+RESULTS = Counter("serpherd_results", "Results from workers.", ["engine", "result_status"])
+
+
+@dataclass
+class ResultRecorder:
+    _settings: Settings
+    _events: EventLog
+    _cache: Cache
+    _proxies: ProxyStore
+    _webhooks: WebhookSender
+
+    def __post_init__(self) -> None:
+        self._batcher = Batcher(self._record)
+
+    async def record(self, task_id: str, lease_id: str, posted: Posted) -> bool:
+        """Returns once the result is durable; False if its task has been purged."""
+        self._events.transactions.require_primary()
+        return await self._batcher.submit((task_id, lease_id, posted))
+
+    async def _record(self, results: list[tuple[str, str, Posted]]) -> list[bool]:
+        tasks, now = await self._events.load(task_id for task_id, _, _ in results), clock.now()
+        receive = partial(lifecycle.receive, delay=self._settings.retry_seconds)
+        commands, answers, uses = [], [], {}
+        for task_id, lease_id, posted in results:
+            if not (task := tasks.get(task_id)):
+                continue
+            status, data, _, reason = as_read_for(task.kind, posted)
+            event = lifecycle.result_for(task, now, lease_id, status, data, reason)
+            commands.append((task_id, partial(receive, result=event)))
+            lease = task.holds(lease_id)
+            if event.answer and (lease or not task.is_finished):
+                answers.append((task, event.answer))
+            if lease and lease.proxy_id:
+                uses[lease_id] = ProxyUse(lease.proxy_id, task.site, status)
+
+        def send_webhooks(changes: Iterable[Change]) -> None:
+            changed = (task for task, events in changes if events)
+            self._webhooks.send_new(t for t in changed if t.answer and t.answer.scraped_at == now)
+
+        # Both before the log. Whoever learns that the task has ended then finds the cache filled,
+        # and whoever gets its slot finds the proxy resting.
+        await self._cache.fill(answers)
+        with suppress(OutageError):
+            if uses:
+                await self._proxies.record(list(uses.values()), self._settings.proxy_rest_seconds)
+        self._webhooks.secrets.read_ahead(task for task, _ in answers)
+        changes = await self._events.commit(commands, tasks, send_webhooks)
+
+        for task, events in changes.values():
+            for each in events:
+                if isinstance(each, ResultReceived):
+                    RESULTS.labels(task.engine, each.result_status).inc()
+        return [task_id in changes for task_id, _, _ in results]

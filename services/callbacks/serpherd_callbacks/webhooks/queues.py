@@ -1,0 +1,55 @@
+"""A webhook that is ready to send, and the queue in which it waits for its receiver."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple, Self, cast
+
+from serpherd_core.domain.tasks.task import Task
+from serpherd_core.domain.tasks.views import task_view, webhook_body
+from serpherd_core.stores.notices import Notice
+
+# About what a quick receiver takes before a claim lapses. The rest waits in the store.
+QUEUE_BYTES = 24 << 20
+QUEUE_LENGTH = 8000
+
+
+class PendingWebhook(NamedTuple):
+    source: Task | Notice
+    owner: int
+    url: str
+    body: bytes
+    earlier_tries: int
+    claimed_at: datetime
+
+    @classmethod
+    def of(cls, source: Task | Notice, claimed_at: datetime) -> Self:
+        if isinstance(source, Notice):
+            body = source.body.encode()
+            return cls(source, source.owner, source.url, body, len(source.tries), claimed_at)
+        body = webhook_body(f"task.{source.state}", source.finished_at, task_view(source))
+        url = cast(str, source.request.options.webhook_url)
+        return cls(source, source.request.owner, url, body, source.tries, claimed_at)
+
+
+@dataclass
+class ReceiverQueue:
+    """One receiver's webhooks in memory. What does not fit waits in the store."""
+
+    webhooks: deque[PendingWebhook] = field(default_factory=deque)
+    size: int = 0
+    senders: int = 0
+    is_behind: bool = False  # older deliveries wait in the store, so new ones must not overtake
+
+    @property
+    def fullness(self) -> float:
+        return max(self.size / QUEUE_BYTES, len(self.webhooks) / QUEUE_LENGTH)
+
+    def push(self, webhook: PendingWebhook) -> None:
+        self.webhooks.append(webhook)
+        self.size += len(webhook.body)
+
+    def pop(self) -> PendingWebhook:
+        webhook = self.webhooks.popleft()
+        self.size -= len(webhook.body)
+        return webhook

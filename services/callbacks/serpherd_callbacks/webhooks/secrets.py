@@ -1,0 +1,43 @@
+"""The secrets that sign each user's webhooks."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from functools import partial
+
+from serpherd_core.domain.tasks.task import Task
+from serpherd_core.runtime import clock
+from serpherd_core.runtime.batching import Batcher
+from serpherd_core.runtime.outages import retry_during_outage
+from serpherd_core.runtime.vault import Vault
+from serpherd_core.stores.users import UserStore
+
+
+class WebhookSecrets:
+    def __init__(self, users: UserStore, vault: Vault) -> None:
+        self._users, self._vault = users, vault
+        self._known: dict[int, tuple[datetime, list[str]]] = {}
+        self._batcher = Batcher(self._read, limit=5000)
+
+    async def of(self, owner: int, asked_at: datetime) -> list[str]:
+        """The owner's secret, and the one before it during a rotation. None for a deleted user.
+
+        They were read within the last second, and after the owner asked for this webhook.
+        This waits for as long as MySQL is down.
+        """
+        known, fresh = self._known.get(owner), max(asked_at, clock.from_now(-1))
+        return known[1] if known and known[0] > fresh else await self._batcher.submit(owner)
+
+    def read_ahead(self, tasks: Iterable[Task]) -> None:
+        """Start to read the secrets for tasks that are about to end."""
+        for owner in {task.request.owner for task in tasks if task.request.options.webhook_url}:
+            self._batcher.submit(owner).cancel()  # it is read all the same, but nobody waits
+
+    async def _read(self, owners: list[int]) -> list[list[str]]:
+        now = clock.now()
+        users = await retry_during_outage(partial(self._users.with_ids, set(owners)))
+        self._known |= {owner: (now, []) for owner in owners}
+        for user in users:
+            version, until = user.webhook_secret_version, user.old_webhook_secret_until
+            for each in [version, version - 1] if until and until > now else [version]:
+                self._known[user.id][1].append(self._vault.webhook_secret(user.id, each))
+        return [self._known[owner][1] for owner in owners]

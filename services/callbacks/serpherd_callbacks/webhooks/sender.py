@@ -1,0 +1,198 @@
+"""Sends webhooks. Each receiver has a queue and senders of its own, so none holds up another."""
+
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+
+import structlog
+from prometheus_client import Counter
+
+from serpherd_callbacks.webhooks.queues import PendingWebhook, ReceiverQueue
+from serpherd_callbacks.webhooks.retries import result_of_try
+from serpherd_callbacks.webhooks.secrets import WebhookSecrets
+from serpherd_core.domain.tasks import lifecycle
+from serpherd_core.domain.tasks.events import WebhookDelivered, WebhookFailed
+from serpherd_core.domain.tasks.task import Task
+from serpherd_core.domain.times import after
+from serpherd_core.net.outbound import Http, NoReplyError, Reply
+from serpherd_core.net.signing import signed_headers
+from serpherd_core.runtime import clock
+from serpherd_core.runtime.batching import Batcher
+from serpherd_core.runtime.loops import Jobs, Loop
+from serpherd_core.runtime.outages import retry_during_outage
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.deliveries import START_SECONDS, DeliveryStore, receiver_of
+from serpherd_core.stores.event_log import EventLog
+from serpherd_core.stores.notices import Notice, NoticeStore
+
+log = structlog.get_logger()
+TRIES = Counter("serpherd_webhook_tries", "Tries at delivering a webhook.", ["outcome"])
+
+SENDERS_EACH = 32
+CLAIM_SIZE = 250
+# With this much in memory a queue takes no more than it can send at once.
+MEMORY_BYTES = 32 << 20
+
+TryResult = WebhookDelivered | WebhookFailed
+
+
+@dataclass
+class WebhookSender:
+    _settings: Settings
+    _events: EventLog
+    _deliveries: DeliveryStore
+    _notices: NoticeStore
+    secrets: WebhookSecrets
+    _http: Http
+
+    def __post_init__(self) -> None:
+        self.claim_loop = Loop(self.claim_due, 1)
+        self._queues: dict[str, ReceiverQueue] = {}
+        self._tried = Batcher[tuple[PendingWebhook, TryResult], None](
+            self._record, rest_seconds=0.1
+        )
+        self._released = Batcher[PendingWebhook, None](self._release, limit=1000)
+        self._jobs, self._closing = Jobs(), False
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """At shutdown, the webhooks that have not begun are released to other replicas."""
+        async with self._jobs:
+            yield
+            self._closing = True
+            for queue in self._queues.values():
+                while queue.webhooks:
+                    self._jobs.watch(self._released.submit(queue.pop()))
+
+    def send_new(self, tasks: Iterable[Task]) -> None:
+        """Send the webhooks of tasks that have just ended. Those need no claim of their own."""
+        new = [
+            PendingWebhook.of(t, t.deliver_at)
+            for t in tasks
+            if t.deliver_at and not t.delivery_turn
+        ]
+        self._enqueue(new, from_store=False)
+
+    async def claim_due(self) -> bool:
+        """Claim what is due in the store: retries, overflow, and what a dead replica left."""
+        now = clock.now()
+        soon = await self._deliveries.receivers_due(after(now, 1))
+        if later := [due for due in soon.values() if due > now]:
+            self.claim_loop.wake_at(min(later))
+        receivers = [receiver for receiver, due in soon.items() if due <= now]
+        for receiver in self._queues.keys() - set(receivers):
+            self._queues[receiver].is_behind = False
+        more = False
+        for receiver in receivers:
+            queue = self._queues.get(receiver)
+            if queue and len(queue.webhooks) >= CLAIM_SIZE:
+                queue.is_behind = True
+            elif not (queue and self._is_full(queue, self._is_memory_full())):
+                now = clock.now()
+                claimed = await self._deliveries.claim(receiver, now, CLAIM_SIZE)
+                self._enqueue(await self._load_claimed(claimed, now), from_store=True)
+                more |= len(claimed) == CLAIM_SIZE
+        return more
+
+    async def _load_claimed(self, claimed: Sequence[str], now: datetime) -> list[PendingWebhook]:
+        tasks = await self._events.load(claimed)
+        sources: list[Task | Notice] = list(tasks.values())
+        if others := [each for each in claimed if each not in tasks]:
+            sources += [n for n in await self._notices.load(others) if n.deliver_at]
+            await self._deliveries.forget(list(set(others) - {source.id for source in sources}))
+        due = [source for source in sources if source.deliver_at and source.deliver_at <= now]
+        # The rest are documents that a crash left out of date.
+        await self._deliveries.write(
+            t for t in tasks.values() if not t.deliver_at or t.deliver_at > now
+        )
+        return [PendingWebhook.of(source, now) for source in due]
+
+    def _is_memory_full(self) -> bool:
+        return sum(queue.size for queue in self._queues.values()) > MEMORY_BYTES
+
+    def _is_full(self, queue: ReceiverQueue, memory_full: bool) -> bool:
+        return queue.fullness >= 1 or (memory_full and queue.senders == SENDERS_EACH)
+
+    def _enqueue(self, webhooks: Sequence[PendingWebhook], *, from_store: bool) -> None:
+        memory_full = bool(webhooks) and self._is_memory_full()
+        for webhook in webhooks:
+            receiver = receiver_of(webhook.owner, webhook.url)
+            queue = self._queues.get(receiver) or self._queues.setdefault(receiver, ReceiverQueue())
+            if (
+                self._closing
+                or self._is_full(queue, memory_full)
+                or (queue.is_behind and not from_store)
+            ):
+                queue.is_behind = True
+                self._jobs.watch(self._released.submit(webhook))
+                continue
+            queue.push(webhook)
+            if queue.senders < SENDERS_EACH:
+                queue.senders += 1
+                self._jobs.start(self._send_queue(receiver, queue))
+
+    async def _send_queue(self, receiver: str, queue: ReceiverQueue) -> None:
+        try:
+            while queue.webhooks:
+                webhook = queue.pop()
+                if queue.is_behind and len(queue.webhooks) == CLAIM_SIZE // 2:
+                    self.claim_loop.wake()
+                secrets = await self.secrets.of(webhook.owner, webhook.source.created_at)
+                if clock.now() > after(webhook.claimed_at, START_SECONDS):
+                    self._jobs.watch(
+                        self._released.submit(webhook)
+                    )  # its claim might lapse mid-try
+                else:
+                    self._jobs.watch(
+                        self._tried.submit((webhook, await self._try(webhook, secrets)))
+                    )
+        finally:
+            queue.senders -= 1
+            if not queue.senders:
+                del self._queues[receiver]
+                if queue.is_behind:
+                    self.claim_loop.wake()
+
+    async def _try(self, webhook: PendingWebhook, secrets: list[str]) -> TryResult:
+        if not secrets:
+            return WebhookFailed(None, "its owner has been deleted", None)
+        settings = self._settings
+        headers = signed_headers(f"msg_{webhook.source.id}", webhook.body, secrets)
+        seconds = settings.webhook_timeout_seconds
+        reply: Reply | str
+        try:
+            reply = await self._http.request(webhook.url, seconds, webhook.body, headers)
+        except NoReplyError as error:
+            reply = str(error)
+        return result_of_try(
+            reply, webhook.earlier_tries, settings.webhook_retry_seconds, clock.now()
+        )
+
+    async def _record(self, tried: list[tuple[PendingWebhook, TryResult]]) -> None:
+        commands, known = [], {}
+        for (source, *_), outcome in tried:
+            if isinstance(source, Notice):
+                await retry_during_outage(partial(self._notices.record_try, source, outcome))
+            else:
+                rule = partial(lifecycle.record_try, outcome=outcome, turn=source.delivery_turn)
+                commands.append((source.id, rule))
+                known[source.id] = source
+        await retry_during_outage(partial(self._events.commit, commands, known))
+        for webhook, outcome in tried:
+            if isinstance(outcome, WebhookDelivered):
+                TRIES.labels("delivered").inc()
+            elif outcome.retry_at:
+                TRIES.labels("failed").inc()
+                self.claim_loop.wake_at(outcome.retry_at)
+            else:
+                TRIES.labels("given_up").inc()
+                log.warning("webhook given up", task_id=webhook.source.id, reason=outcome.reason)
+
+    async def _release(self, webhooks: list[PendingWebhook]) -> None:
+        claimed_at = max(webhook.claimed_at for webhook in webhooks)
+        await retry_during_outage(
+            partial(self._deliveries.release, [p.source.id for p in webhooks], claimed_at)
+        )
+        self.claim_loop.wake_in(0.05)

@@ -1,0 +1,81 @@
+"""Whose task goes next. Users take turns; within a user's tasks, priority decides."""
+
+from collections import defaultdict, deque
+from collections.abc import Collection, Mapping
+
+from serpherd_core.domain.tasks.events import Priority
+from serpherd_core.domain.tasks.lanes import Lane
+
+Contender = int | tuple[int, str] | Lane  # an owner, an owner at one engine, or a lane
+
+
+def preference(turn: int) -> tuple[Priority, ...]:
+    """Of 16 turns with work at every priority, high gets 12, normal 3 and low 1."""
+    if turn % 16 == 15:
+        return ("low", "normal", "high")
+    if turn % 4 == 3:
+        return ("normal", "high", "low")
+    return ("high", "normal", "low")
+
+
+def _contenders(lane: Lane) -> tuple[Contender, ...]:
+    return lane.owner, (lane.owner, lane.engine), lane
+
+
+class FairQueue:
+    def __init__(self) -> None:
+        self._clock = 0
+        self._last_served: dict[Contender, int] = {}
+        self._turns_taken: dict[int, int] = defaultdict(int)
+
+    def pick(
+        self, room: Mapping[Lane, int], slots: int, scarce: Collection[str] = ()
+    ) -> list[Lane]:
+        """The lane that each of the next slots goes to, within the room that each lane has."""
+        room = dict(room)
+        for engine in scarce:
+            room |= self._shares_of_engine(
+                {lane: n for lane, n in room.items() if lane.engine == engine}
+            )
+        lanes_of: dict[int, dict[Priority, deque[Lane]]] = defaultdict(dict)
+        for lane in sorted(filter(room.get, room), key=self._served_at):
+            lanes_of[lane.owner].setdefault(lane.priority, deque()).append(lane)
+        owners = sorted(lanes_of, key=self._served_at)
+        line = deque((owner, self._turns_taken[owner]) for owner in owners)
+
+        picks: list[Lane] = []
+        while line and len(picks) < slots:
+            owner, turn = line.popleft()
+            queues = lanes_of[owner]
+            if lanes := next(filter(None, map(queues.get, preference(turn))), None):
+                picks.append(lane := lanes.popleft())
+                room[lane] -= 1
+                if room[lane]:
+                    lanes.append(lane)
+                line.append((owner, turn + 1))
+        return picks
+
+    def _shares_of_engine(self, room: Mapping[Lane, int]) -> dict[Lane, int]:
+        """One engine's room, dealt out among its users, the longest waiting first.
+
+        Otherwise a user who is busy on other engines would always come last for this one.
+        """
+        served_at = self._served_at
+        users = {(lane.owner, lane.engine) for lane in room if room[lane]}
+        line = sorted(users, key=lambda user: (served_at(user), served_at(user[0])))
+        place = {owner: number for number, (owner, _) in enumerate(line)}
+        return {lane: len(range(place[lane.owner], n, len(line))) for lane, n in room.items() if n}
+
+    def note_served(self, lane: Lane) -> None:
+        """Use up a turn. Call it only for a task that got a slot."""
+        self._clock += 1
+        for contender in _contenders(lane):
+            self._last_served[contender] = self._clock
+        self._turns_taken[lane.owner] += 1
+
+    def keep_only(self, lanes: Collection[Lane]) -> None:
+        wanted = {contender for lane in lanes for contender in _contenders(lane)}
+        self._last_served = {key: at for key, at in self._last_served.items() if key in wanted}
+
+    def _served_at(self, key: Contender) -> int:
+        return self._last_served.get(key, 0)

@@ -1,0 +1,67 @@
+"""Ends the leases that no message will end: expired, never dispatched, or whose news was lost."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+
+from serpherd_core.domain.tasks import lifecycle
+from serpherd_core.domain.tasks.events import LeaseExpired
+from serpherd_core.domain.tasks.lifecycle import Rule
+from serpherd_core.domain.times import after
+from serpherd_core.runtime import clock
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.event_log import EventLog
+from serpherd_core.stores.pools import PoolStore
+from serpherd_dispatcher.ledger import Ledger
+
+AT_ONCE = 500
+
+
+def review_seconds(settings: Settings) -> float:
+    """How often each lease in the ledger is compared with the log."""
+    return max(1, min(15, settings.sweep_seconds, settings.lease_seconds))
+
+
+@dataclass
+class LeaseReaper:
+    _settings: Settings
+    _events: EventLog
+    _pools: PoolStore
+    _ledger: Ledger
+    _end: Callable[[str, int | None], None]
+    _outage_at: datetime = field(default_factory=clock.now)
+
+    async def step(self) -> bool:
+        try:
+            return await self._reap()
+        except Exception:
+            self._outage_at = clock.now()
+            raise
+
+    async def _reap(self) -> bool:
+        now, lease_seconds = clock.now(), self._settings.lease_seconds
+        grace = max(1, min(lease_seconds / 10, 10))
+        leases = await self._ledger.due_for_review(now, AT_ONCE)
+        overdue = await self._pools.due("running", after(now, -grace), AT_ONCE)
+        commands: list[tuple[str, Rule]] = [
+            (lease.task_id, partial(lifecycle.abandon, lease_id=lease.id, seq=lease.task_seq))
+            for lease in leases
+        ]
+        # Workers could not post during an outage, so no lease expires until they have had time to.
+        if may_expire := clock.now() >= after(self._outage_at, min(lease_seconds, 30)):
+            expire = partial(lifecycle.expire, grace=grace, delay=self._settings.retry_seconds)
+            commands += [(each, expire) for each in (*overdue, *(row.task_id for row in leases))]
+        changes = await self._events.commit(commands)
+
+        for lease in leases:
+            change = changes.get(lease.task_id)
+            if not (change and change.task.holds(lease.id)):
+                self._end(lease.id, None)
+        for change in changes.values():
+            for event in change.events:
+                if isinstance(event, LeaseExpired):
+                    self._end(event.lease_id, event.server_id)
+        if leases:
+            await self._ledger.reviewed([lease.id for lease in leases], now)
+        return len(leases) >= AT_ONCE or (may_expire and len(overdue) >= AT_ONCE)

@@ -1,0 +1,48 @@
+"""Checks, just before a task takes a slot, whether the cache or a running scrape can answer it."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from serpherd_core.domain.tasks import lifecycle
+from serpherd_core.domain.tasks.lifecycle import Rule
+from serpherd_core.domain.tasks.task import Task
+from serpherd_core.runtime import clock
+from serpherd_core.stores.cache import Cache
+from serpherd_core.stores.event_log import EventLog
+from serpherd_core.stores.pools import Pooled, PoolStore
+
+
+@dataclass
+class ReuseCheck:
+    _events: EventLog
+    _pools: PoolStore
+    _cache: Cache
+
+    async def still_needed(self, heads: Sequence[Pooled]) -> list[Task]:
+        """The tasks that still need a worker, in order. The others leave their lanes."""
+        if not heads:
+            return []
+        loading = self._events.load(head.task_id for head in heads)
+        tasks, leaders = await asyncio.gather(loading, self._pools.leaders(heads))
+        # After the pools: a leader that has left its pool filled the cache before it did.
+        answers = await self._cache.look_up(list(tasks.values()))
+
+        now, needed, stale = clock.now(), [], []
+        commands: list[tuple[str, Rule]] = []
+        for task_id, identity, _ in heads:
+            rules: list[Rule] = [lifecycle.time_out]
+            if answer := answers.get(task_id):
+                rules.append(partial(lifecycle.look_up, answer=answer))
+            if leader := leaders.get(identity):
+                rules.append(partial(lifecycle.join, leader=leader[0], began_at=leader[1]))
+            if (task := tasks.get(task_id)) and any(rule(task, now) for rule in rules):
+                commands += [(task_id, rule) for rule in rules]
+            elif task and lifecycle.is_ready(task, now):
+                needed.append(task)
+            else:
+                stale.append(task_id)
+        await self._events.commit(commands, known=tasks)
+        await self._events.reproject(stale)
+        return needed

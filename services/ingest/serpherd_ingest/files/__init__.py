@@ -1,0 +1,1 @@
+"""Reading the files that clients upload, and writing those that they download."""

@@ -1,0 +1,29 @@
+"""A task as rows of a CSV file."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict
+
+from serpherd.models.rows import rows_of, sections
+from serpherd_core.domain.tasks.task import Task
+from serpherd_core.domain.tasks.views import task_view
+
+RESULT_COLUMNS = ("position", "title", "link", "snippet", "key", "page", "text", "rel")
+COLUMNS = (
+    *("task_id", "state", "keyword", "engine", "device", "domain"),
+    *("cached", "result_status", "scraped_at", "error", "section", *RESULT_COLUMNS),
+)
+
+
+def csv_rows(task: Task) -> Iterator[dict[str, Any]]:
+    """At least one, so that a task without results is not missing from the file."""
+    about = asdict(task_view(task)) | {"error": task.failure and task.failure.message}
+    data = msgspec.json.decode((task.answer and task.answer.search_data) or "{}")
+    results = [(name, row) for name, rows in sections(data).items() for row in rows]
+    for section, result in results or [("", {})]:
+        yield about | {"section": section} | {name: result.get(name) for name in RESULT_COLUMNS}
+        for sitelink in rows_of(result.get("sitelinks")):
+            found = {"position": result.get("position"), "section": "sitelinks"}
+            yield about | found | {name: sitelink[name] for name in ("title", "link")}

@@ -1,0 +1,41 @@
+"""Why a task is still queued."""
+
+from datetime import datetime
+
+from serpherd.models import Reason
+from serpherd_core.domain.fleet import Fleet, eligible
+from serpherd_core.domain.tasks.lanes import Lane
+from serpherd_core.domain.tasks.task import Task
+
+
+def _reason(code: str, message: str) -> Reason:
+    return Reason(code=code, message=message)
+
+
+NEW = _reason("new", "It has just been accepted, and is being checked against the cache.")
+SHARING = _reason("sharing", "An identical task is being scraped, and it will share that result.")
+
+
+def own_reason(task: Task, now: datetime) -> Reason | None:
+    """None if it is only waiting in its lane."""
+    if task.phase != "ready":
+        return NEW if task.phase == "new" else SHARING
+    if task.not_before and task.not_before > now:
+        return _reason("retry", f"It will be tried again at {task.not_before:%Y-%m-%dT%H:%M:%SZ}.")
+    return None
+
+
+def lane_reason(lane: Lane, fleet: Fleet) -> Reason:
+    engine = lane.engine
+    if not any(server.can_serve(engine) for server in fleet.servers):
+        return _reason("no_server", f"No active server serves {engine}. An admin can add one.")
+    if not (servers := eligible(lane, fleet.servers)):
+        return _reason("servers_down", f"Every server that serves {engine} is out of rotation.")
+    if engine in fleet.without_proxy:
+        return _reason("proxies_resting", f"Every proxy is resting after a captcha from {engine}.")
+    if not any(server.free for server in servers):
+        return _reason("servers_full", "Every server that can take it is full.")
+    if engine in fleet.per_minute:
+        limit = fleet.per_minute[engine]
+        return _reason("engine_limit", f"{engine} is limited to {limit} tasks a minute.")
+    return _reason("in_line", "It is waiting for its turn.")

@@ -1,0 +1,1 @@
+"""Tracked keywords and tracked anchor checks."""

@@ -1,0 +1,91 @@
+"""What a tracker's checks show. Ranks are worked out from the checks each time they are read."""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fastapi import Response
+from msgspec.structs import asdict, replace
+
+from serpherd import models
+from serpherd_core.domain.tracking.checks import Check, RankChecked
+from serpherd_core.domain.tracking.links import LinkStanding
+from serpherd_core.domain.tracking.ranks import RankStanding
+from serpherd_core.domain.tracking.trackers import Keyword, Tracker
+from serpherd_core.stores.checks import CheckFilter, CheckStore
+from serpherd_core.stores.standings import StandingStore
+from serpherd_core.stores.trackers import TrackerFilter, TrackerStore
+from serpherd_core.web.problems import invalid
+from serpherd_ingest.fields import Form
+from serpherd_ingest.files import exports
+from serpherd_ingest.paging import Paging, page_of
+from serpherd_ingest.trackers.kinds import TrackerKind
+from serpherd_ingest.trackers.schemas import Download
+from serpherd_ingest.trackers.views import check_view, competitor_views
+
+
+@dataclass
+class History:
+    _trackers: TrackerStore
+    _checks: CheckStore
+    _standings: StandingStore
+
+    async def page(self, tracker: Tracker, asked: Paging) -> models.Page[models.Model]:
+        last = await self._checks.load([asked.cursor]) if asked.cursor else []
+        if asked.cursor and not (last and last[0].tracker == tracker.id):
+            raise invalid(("cursor", "is not from this history"))
+        wanted = _filter([tracker.id], asked)
+        found = await self._checks.page(wanted, last[0] if last else None, asked.limit + 1)
+        checks, cursor = page_of(found, asked.limit, lambda check: check.id)
+        items = [check_view(check, _with_target(tracker, asked)) for check in checks]
+        return models.Page(items=items, next_cursor=cursor)
+
+    def export(
+        self, kind: TrackerKind, which: Tracker | TrackerFilter, asked: Download
+    ) -> Response:
+        async def rows(trackers: Sequence[Tracker]) -> AsyncIterator[exports.Rows]:
+            by_id = {tracker.id: _with_target(tracker, asked) for tracker in trackers}
+            async for checks in self._checks.pages(_filter(list(by_id), asked)):
+                yield [row for c in checks for row in _rows(c, by_id[c.tracker], asked.format)]
+
+        async def of_all(wanted: TrackerFilter) -> AsyncIterator[exports.Rows]:
+            async for trackers in self._trackers.pages(wanted, 100):
+                async for page in rows(trackers):
+                    yield page
+
+        pages = of_all(which) if isinstance(which, TrackerFilter) else rows([which])
+        return exports.export(f"{kind.name}-history", asked.format, kind.history_columns, pages)
+
+    async def competitors(self, keyword: Tracker) -> list[models.Competitor]:
+        standing = (await self._standings.load([keyword]))[keyword.id]
+        assert isinstance(keyword, Keyword) and isinstance(standing, RankStanding)
+        answers = (standing.of(query.engine, query.device).answered for query in keyword.queries())
+        checks = await self._checks.load(ranks[-1].moment[1] for ranks in answers if ranks)
+        sites = [
+            s for c in checks if isinstance(c, RankChecked) for s in competitor_views(c, keyword)
+        ]
+        return sorted(sites, key=lambda site: (site.position, site.engine, site.device))
+
+    async def links(self, anchor: Tracker) -> list[models.AnchorLink]:
+        standing = (await self._standings.load([anchor]))[anchor.id]
+        assert isinstance(standing, LinkStanding)
+        return [models.AnchorLink(**asdict(each.match)) for each in standing.links]
+
+
+def _filter(tracker_ids: Sequence[str], asked: Form) -> CheckFilter:
+    return CheckFilter(tracker_ids, **asked.model_dump(include={"engine", "device"}))
+
+
+def _with_target(tracker: Tracker, asked: Form) -> Tracker:
+    """The keyword, as if its target were the site that the request names."""
+    return replace(tracker, **asked.model_dump(include={"domain", "subdomains"}, exclude_none=True))
+
+
+def _rows(check: Check, tracker: Tracker, form: exports.Format) -> Iterator[dict[str, Any]]:
+    """CSV has a row for each match of an anchor check, and one for a check without any."""
+    row: dict[str, Any] = {"domain": tracker.domain} | check_view(check, tracker).model_dump()
+    if isinstance(tracker, Keyword):
+        yield {"keyword_id": tracker.id, "keyword": tracker.keyword} | row
+    else:
+        matches = row["matches"] if form == "csv" else []
+        yield from ({"anchor_id": tracker.id} | row | match for match in matches or [{}])

@@ -1,1 +1,0 @@
-"""Running trackers when they fall due, and recording what their runs found."""

@@ -1,1 +1,0 @@
-"""The task model as pure functions: no store, clock or network. Internal."""

@@ -1,1 +1,0 @@
-"""MongoDB, MySQL, Redis and RabbitMQ, as the services use them. Internal."""

@@ -1,0 +1,1 @@
+"""The rules, as pure functions: no store, clock or network."""

@@ -1,0 +1,36 @@
+"""Ids of batches and tasks: ObjectIds in hex that sort by age.
+
+Four bytes of seconds, two of fractions and four random ones name a batch. The last two number its
+tasks from 1, so a batch is a range of ids and needs no index of its own.
+"""
+
+import re
+import secrets
+from datetime import UTC, datetime
+
+PATTERN = re.compile(r"[0-9a-f]{24}")
+
+
+def new_batch_id(now: datetime) -> str:
+    return f"{int(now.timestamp() * 0x10000):012x}{secrets.token_hex(4)}0000"
+
+
+def task_ids(batch_id: str, size: int) -> list[str]:
+    return [f"{batch_id[:20]}{number:04x}" for number in range(1, size + 1)]
+
+
+def batch_of(task_id: str) -> str:
+    return f"{task_id[:20]}0000"
+
+
+def batch_bounds(batch_id: str) -> tuple[str, str]:
+    return f"{batch_id[:20]}0000", f"{batch_id[:20]}ffff"
+
+
+def created_at(task_id: str) -> datetime:
+    """To the second."""
+    return datetime.fromtimestamp(int(task_id[:8], 16), UTC)
+
+
+def is_id(text: str) -> bool:
+    return PATTERN.fullmatch(text) is not None

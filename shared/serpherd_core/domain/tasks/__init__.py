@@ -1,0 +1,1 @@
+"""A task's events, its state, and the decisions in its life."""

@@ -1,0 +1,61 @@
+"""A worker's answer, and which other queries it answers too."""
+
+from datetime import datetime
+from enum import IntEnum
+
+import msgspec
+from msgspec import Struct
+
+from serpherd.keywords import canonical
+from serpherd_core.domain.tasks.queries import AnchorQuery, Query, key_set
+from serpherd_core.net.links import points_to
+
+
+class Status(IntEnum):
+    """A result's `result_status`."""
+
+    SUCCESS = 1
+    UNKNOWN = 0
+    ERROR = -1
+    NOT_FOUND = -2
+    CAPTCHA = -3
+
+
+ANSWERS = (Status.SUCCESS, Status.NOT_FOUND)
+
+
+class Answer(Struct, frozen=True):
+    result_status: int
+    search_data: str | None  # JSON text, since BSON refuses some of what JSON allows
+    began_at: datetime
+    scraped_at: datetime
+
+
+def covers(scraped: AnchorQuery, asked: AnchorQuery) -> bool:
+    """Whether a crawl answers a request: it looked for all of its keys, on the same site."""
+    same_crawl = (scraped.domain, scraped.url) == (asked.domain, asked.url)
+    same_links = scraped.target == asked.target
+    return same_crawl and same_links and set(key_set(asked)) <= set(key_set(scraped))
+
+
+def narrow_answer(answer: Answer, scraped: Query, asked: Query) -> Answer:
+    """Keep only the matches that `asked` wants, with its own spelling of each key."""
+    if not (isinstance(scraped, AnchorQuery) and isinstance(asked, AnchorQuery)):
+        return answer
+    data = msgspec.json.decode(answer.search_data or "{}")
+    found = data.get("anchor_text") or []
+    spelling = {canonical(key): key for key in asked.anchor_key}
+    whole = key_set(scraped) == key_set(asked)
+    kept = []
+    for match in found:
+        key = spelling.get(canonical(str(match.get("key"))))
+        on_target = not asked.target or points_to(str(match.get("link")), asked.target)
+        if on_target and (key or whole):
+            kept.append({**match, "key": key} if key else match)
+    if whole and kept == found:
+        return answer
+    return msgspec.structs.replace(
+        answer,
+        result_status=int(Status.SUCCESS if kept else Status.NOT_FOUND),
+        search_data=msgspec.json.encode({**data, "anchor_text": kept}).decode(),
+    )

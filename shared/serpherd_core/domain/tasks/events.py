@@ -1,0 +1,202 @@
+"""Everything that can happen to a task.
+
+These are stored for good and published by name. Add a field with a default, or a new event;
+any other change needs a new `version` and a reader for the old one.
+"""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from serpherd_core.domain.tasks.answers import Answer
+from serpherd_core.domain.tasks.queries import Query
+
+Priority = Literal["low", "normal", "high"]
+Refusal = Literal["busy", "unsupported", "unreachable", "error"]
+
+
+class Versioned(Struct, frozen=True, kw_only=True, tag=True):
+    version: Literal[1] = 1
+
+
+class Options(Struct, frozen=True, omit_defaults=True):
+    """How a request wants its tasks handled. None of it reaches a worker or changes a result."""
+
+    webhook_url: str | None = None
+    batch_webhook_url: str | None = None
+    priority: Priority = "normal"
+    max_age: int | None = None
+    tags: tuple[str, ...] = ()
+    metadata: str | None = None  # JSON text
+    tracker: str | None = None  # the tracked keyword or anchor check that this is a run of
+    rechecks: str | None = None  # the task whose doubtful rank check this run repeats
+
+
+class TaskCreated(Versioned, frozen=True):
+    """A client or a schedule asked for a search."""
+
+    owner: int
+    query: Query
+    identity: str
+    options: Options
+    batch_size: int
+    expires_at: datetime
+
+
+class CacheHit(Versioned, frozen=True):
+    """The task got its answer from the cache, or from another task's scrape."""
+
+    answer: Answer
+
+
+class CacheMissed(Versioned, frozen=True):
+    """The task needs a worker."""
+
+
+class ScrapeJoined(Versioned, frozen=True):
+    """The task left its lane to wait for an identical one, its leader."""
+
+    leader: str
+
+
+class TaskDispatched(Versioned, frozen=True):
+    """A slot on a server was leased to the task."""
+
+    lease_id: str
+    server_id: int
+    deadline: datetime
+
+
+class LeaseAbandoned(Versioned, frozen=True):
+    """A dispatcher leased a slot but never dispatched the task, and now may not."""
+
+    lease_id: str
+
+
+class DispatchRefused(Versioned, frozen=True):
+    """The worker did not take the task, so the attempt does not count."""
+
+    lease_id: str
+    server_id: int
+    refusal: Refusal
+    reason: str
+    blamed: bool = False  # the server takes other tasks, so the fault lies with this one
+
+
+class ProxyIssued(Versioned, frozen=True):
+    """The worker was given a proxy."""
+
+    lease_id: str
+    proxy_id: int
+
+
+class ProxyDenied(Versioned, frozen=True):
+    """The worker asked for a proxy while all were resting."""
+
+    lease_id: str
+    until: datetime
+
+
+class ResultReceived(Versioned, frozen=True):
+    """A worker posted a result. With an `answer` it completes the task, if nothing else has."""
+
+    lease_id: str
+    server_id: int | None  # unknown once the lease has ended
+    result_status: int
+    answer: Answer | None = None
+    reason: str | None = None
+
+
+class LeaseExpired(Versioned, frozen=True):
+    """The worker stayed silent past its lease."""
+
+    lease_id: str
+    server_id: int
+
+
+class RetryScheduled(Versioned, frozen=True):
+    """The task goes back to its lane at `not_before`, for another server if there is one."""
+
+    not_before: datetime
+    avoid_server: int | None = None
+
+
+class TaskFailed(Versioned, frozen=True):
+    """The task ended without an answer."""
+
+    code: str
+    message: str
+
+
+class TaskCancelled(Versioned, frozen=True):
+    """The task's owner no longer wants it."""
+
+
+class TaskSettled(Versioned, frozen=True):
+    """The task's outcome has been counted in its batch and its tracker's history."""
+
+
+class WebhookDelivered(Versioned, frozen=True):
+    """The client's receiver answered 2xx."""
+
+    status: int
+
+
+class WebhookFailed(Versioned, frozen=True):
+    """A try at the webhook failed. Without `retry_at` it was the last."""
+
+    status: int | None
+    reason: str
+    retry_at: datetime | None
+
+
+class RedeliveryRequested(Versioned, frozen=True):
+    """The client asked for the webhook again."""
+
+
+Event = (
+    TaskCreated
+    | CacheHit
+    | CacheMissed
+    | ScrapeJoined
+    | TaskDispatched
+    | LeaseAbandoned
+    | DispatchRefused
+    | ProxyIssued
+    | ProxyDenied
+    | ResultReceived
+    | LeaseExpired
+    | RetryScheduled
+    | TaskFailed
+    | TaskCancelled
+    | TaskSettled
+    | WebhookDelivered
+    | WebhookFailed
+    | RedeliveryRequested
+)
+
+
+class Entry(Struct, frozen=True):
+    """The events of one decision. They are appended as one document, so all or none."""
+
+    task: str
+    seq: int
+    at: datetime
+    events: tuple[Event, ...]
+
+
+class Announcement(Struct, frozen=True):
+    """An event on the bus, with what consumers need to know of its task without reading the log.
+
+    An answer's `search_data` is left out.
+    """
+
+    task_id: str
+    seq: int
+    at: datetime
+    identity: str
+    lane: str
+    ends_scrape: bool  # the task has finished after a scrape that others may be waiting for
+    owes_webhook: bool
+    event: Event

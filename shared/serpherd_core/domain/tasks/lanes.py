@@ -1,0 +1,35 @@
+"""Lanes: the queues in which tasks wait for a server."""
+
+from typing import NamedTuple, Self, cast
+
+from serpherd_core.domain.tasks.events import Priority
+from serpherd_core.domain.tasks.kinds import KEYWORD, KINDS, KindName
+
+
+class Lane(NamedTuple):
+    """Any server that can take one task of a lane can take them all.
+
+    So the dispatcher only ever chooses a lane, and never scans one that is blocked.
+    """
+
+    owner: int
+    engine: str
+    priority: Priority
+    avoid_server: int | None = None
+    refused_by: tuple[int, ...] = ()
+
+    @property
+    def kind(self) -> KindName:
+        """A kind that has no search engine stands under its own name."""
+        return KINDS.get(self.engine, KEYWORD).name
+
+    def __str__(self) -> str:
+        refused = ",".join(map(str, self.refused_by))
+        return f"{self.owner}/{self.engine}/{self.priority}/{self.avoid_server or ''}/{refused}"
+
+    @classmethod
+    def parse(cls, name: str) -> Self:
+        owner, engine, priority, avoid, refused = name.split("/")
+        refused_by = tuple(int(server) for server in refused.split(",") if server)
+        avoid_server = int(avoid) if avoid else None
+        return cls(int(owner), engine, cast(Priority, priority), avoid_server, refused_by)

@@ -1,0 +1,231 @@
+"""The decisions in a task's life. Each rule takes the task and the time, and gives new events.
+
+A rule that no longer applies gives none. That is why any message may come twice or late.
+"""
+
+import zlib
+from collections.abc import Callable, Iterable
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from serpherd_core.domain import ids
+from serpherd_core.domain.tasks import events as e
+from serpherd_core.domain.tasks.answers import ANSWERS, Answer, Status, narrow_answer
+from serpherd_core.domain.tasks.events import Entry, Event
+from serpherd_core.domain.tasks.kinds import identity
+from serpherd_core.domain.tasks.queries import Query
+from serpherd_core.domain.tasks.task import Task, evolve, lacked_proxy
+from serpherd_core.domain.times import after
+
+Rule = Callable[[Task, datetime], list[Event]]
+
+MAX_ATTEMPTS = 10
+FREE_REFUSALS = 10  # after these a task backs off, or its log could grow without end
+
+
+def new_tasks(
+    owner: int, queries: Iterable[Query], options: e.Options, now: datetime, queue_seconds: float
+) -> list[Task]:
+    """One batch of tasks, not stored yet. Duplicates are dropped."""
+    distinct: dict[str, Query] = {}
+    for query in queries:
+        distinct.setdefault(identity(query), query)
+    size, expires_at = len(distinct), after(now, queue_seconds)
+    task_ids = ids.task_ids(ids.new_batch_id(now), size)
+    return [
+        Task(task_id, e.TaskCreated(owner, query, key, options, size, expires_at), now)
+        for task_id, (key, query) in zip(task_ids, distinct.items(), strict=True)
+    ]
+
+
+def decide(task: Task, rules: Iterable[Rule], now: datetime) -> tuple[Task, Entry | None]:
+    """Apply rules in turn, and give the task as it will be once the entry is appended."""
+    events: list[Event] = []
+    for rule in rules:
+        for event in rule(task, now):
+            task = evolve(task, event, now)
+            events.append(event)
+    if not events:
+        return task, None
+    return replace(task, seq=task.seq + 1), Entry(task.id, task.seq + 1, now, tuple(events))
+
+
+def backoff(task: Task, failures: int, first_delay: float) -> float:
+    """With a first delay of 5 s: 5, 10, 20 ... 300 s, each less a jitter of up to a fifth."""
+    jitter = zlib.crc32(f"{task.id}{task.seq}".encode()) / 2**32 / 5
+    return first_delay * min(2.0 ** min(failures - 1, 6), 60) * (1 - jitter)
+
+
+# --- The cache, and shared scrapes
+
+
+def may_join(task: Task, began_at: datetime) -> bool:
+    """Whether a scrape that began at that time is fresh enough for the task."""
+    return task.request.options.max_age != 0 or began_at > task.created_at
+
+
+def may_reuse(task: Task, answer: Answer) -> bool:
+    if not task.is_queued:
+        return False
+    max_age = task.request.options.max_age
+    too_old = bool(max_age) and answer.scraped_at < after(task.created_at, -(max_age or 0))
+    return may_join(task, answer.began_at) and not too_old
+
+
+def look_up(task: Task, now: datetime, answer: Answer | None) -> list[Event]:
+    """Complete a task with the cache's answer, or send a new one to its lane if there is none."""
+    if answer and may_reuse(task, answer):
+        return [e.CacheHit(answer)]
+    return [e.CacheMissed()] if task.phase == "new" else []
+
+
+def join(task: Task, now: datetime, leader: str, began_at: datetime) -> list[Event]:
+    """Make a task wait for an identical one that is being scraped."""
+    if task.phase != "ready" or task.began_at or not may_join(task, began_at):
+        return []
+    return [e.ScrapeJoined(leader)]
+
+
+def share(task: Task, now: datetime, leader: Task) -> list[Event]:
+    """Pass the outcome of an identical task, if it has ended, to one that waits."""
+    if leader.answer:
+        answer = narrow_answer(leader.answer, leader.request.query, task.request.query)
+        if may_reuse(task, answer):
+            return [e.CacheHit(answer)]
+    if task.phase != "sharing" or task.leader != leader.id or not leader.is_finished:
+        return []
+    if leader.failure and leader.failure.code != "queue_timeout":
+        return [leader.failure]
+    # A cancelled leader's worker may still answer, and that answer goes to the cache.
+    return [] if leader.lease else [e.CacheMissed()]
+
+
+def release_follower(task: Task, now: datetime, leader: str) -> list[Event]:
+    """Send a task back to its lane when the identical task that it waited for has been purged."""
+    return [e.CacheMissed()] if task.phase == "sharing" and task.leader == leader else []
+
+
+# --- Attempts
+
+
+def is_ready(task: Task, now: datetime) -> bool:
+    return task.phase == "ready" and (task.not_before or now) <= now
+
+
+def dispatch(task: Task, now: datetime, lease: e.TaskDispatched, seq: int) -> list[Event]:
+    """Start a task on a slot that was leased to it at `seq`, unless it has changed since."""
+    return [lease] if task.seq == seq and task.phase == "ready" and now < lease.deadline else []
+
+
+def abandon(task: Task, now: datetime, lease_id: str, seq: int) -> list[Event]:
+    """Void a lease that never reached the log, so that a slow dispatcher cannot still use it."""
+    return [e.LeaseAbandoned(lease_id)] if task.seq == seq else []
+
+
+def refuse(task: Task, now: datetime, refused: e.DispatchRefused, delay: float) -> list[Event]:
+    """Retry a task that a worker did not take, or fail it if healthy workers keep refusing it."""
+    if not task.holds(refused.lease_id):
+        return []
+    if task.is_finished:
+        return [refused]
+    if refused.blamed and task.rejections + 1 >= MAX_ATTEMPTS:
+        message = f"Workers that take other tasks keep rejecting this one: {refused.reason}"
+        return [refused, e.TaskFailed("rejected", message)]
+    if refused.refusal not in ("error", "busy"):
+        return [refused, e.RetryScheduled(now, task.avoid_server)]
+    failures = task.refusals + 1 - (FREE_REFUSALS if refused.refusal == "busy" else 0)
+    wait = backoff(task, failures, delay) if failures > 0 else 0
+    return [refused, e.RetryScheduled(after(now, wait), refused.server_id)]
+
+
+def give_up_unsupported(task: Task, now: datetime) -> list[Event]:
+    """Fail a task that every healthy server for its engine has answered with 422."""
+    if task.phase != "ready" or task.unsupported is None:
+        return []
+    return [e.TaskFailed("unsupported", task.unsupported)]
+
+
+def note_proxy(task: Task, now: datetime, event: e.ProxyIssued | e.ProxyDenied) -> list[Event]:
+    return [event] if task.holds(event.lease_id) else []
+
+
+def receive(task: Task, now: datetime, result: e.ResultReceived, delay: float) -> list[Event]:
+    """Complete or retry a task on a worker's result. An answer counts even after its lease."""
+    lease = task.holds(result.lease_id)
+    if result.answer or task.is_finished:
+        return [result] if lease or not task.is_finished else []
+    if not lease:
+        return []
+    if lease.proxies_rest_until and lacked_proxy(lease, result):
+        return [result, e.RetryScheduled(lease.proxies_rest_until)]
+    cause = "a captcha" if result.result_status == Status.CAPTCHA else "an error"
+    cause += f" ({result.reason})" if result.reason else ""
+    return [result, _retry_or_fail(task, now, lease.server_id, delay, cause)]
+
+
+def result_for(
+    task: Task, now: datetime, lease_id: str, status: int, data: str | None, reason: str | None
+) -> e.ResultReceived:
+    """What a worker posted, as an event under the stored task's identity."""
+    server_id = lease.server_id if (lease := task.holds(lease_id)) else None
+    if status not in ANSWERS:
+        return e.ResultReceived(lease_id, server_id, status, reason=reason)
+    query = task.request.query
+    answer = narrow_answer(Answer(status, data, task.began_at or now, now), query, query)
+    return e.ResultReceived(lease_id, server_id, answer.result_status, answer)
+
+
+def expire(task: Task, now: datetime, grace: float, delay: float) -> list[Event]:
+    """Retry or fail a task whose worker has stayed silent past its lease."""
+    lease = task.lease
+    if not lease or now < after(lease.deadline, grace):
+        return []
+    expired = e.LeaseExpired(lease.id, lease.server_id)
+    if task.is_finished:
+        return [expired]
+    return [expired, _retry_or_fail(task, now, lease.server_id, delay, "no answer in time")]
+
+
+def _retry_or_fail(task: Task, now: datetime, server: int, delay: float, cause: str) -> Event:
+    if task.searched >= MAX_ATTEMPTS:
+        message = f"All {MAX_ATTEMPTS} attempts failed, the last with {cause}."
+        return e.TaskFailed("attempts_exhausted", message)
+    return e.RetryScheduled(after(now, backoff(task, task.searched, delay)), server)
+
+
+# --- Other ends
+
+
+def has_expired(task: Task, now: datetime) -> bool:
+    return task.is_queued and now >= task.request.expires_at
+
+
+def time_out(task: Task, now: datetime) -> list[Event]:
+    if not has_expired(task, now):
+        return []
+    return [e.TaskFailed("queue_timeout", "No worker took the task within the limit on waiting.")]
+
+
+def cancel(task: Task, now: datetime) -> list[Event]:
+    return [] if task.is_finished else [e.TaskCancelled()]
+
+
+def settle(task: Task, now: datetime) -> list[Event]:
+    return [e.TaskSettled()] if task.owes_settling else []
+
+
+# --- The webhook
+
+
+def record_try(
+    task: Task, now: datetime, outcome: e.WebhookDelivered | e.WebhookFailed, turn: int
+) -> list[Event]:
+    """Record a try at the webhook. A failure from before a redelivery is left out."""
+    counts = isinstance(outcome, e.WebhookDelivered) or turn == task.delivery_turn
+    return [outcome] if task.deliver_at and counts else []
+
+
+def redeliver(task: Task, now: datetime) -> list[Event]:
+    has_webhook = task.state in ("completed", "failed") and task.request.options.webhook_url
+    return [e.RedeliveryRequested()] if has_webhook else []

@@ -1,0 +1,55 @@
+"""What a task asks for.
+
+The order and the defaults of these fields are part of the stored format, since defaults are left
+out of the log and `identity` hashes the rest. Add a field last, and never change a default.
+"""
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from serpherd.keywords import canonical
+
+
+class GeoLocation(Struct, frozen=True):
+    lat: float
+    lng: float
+
+
+class SearchOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """All that can change a keyword's results, besides its engine and device."""
+
+    device_os: int = 0
+    result_num: int = 10
+    search_youtube: bool = False
+    search_image: bool = False
+    geo_location: GeoLocation | None = None
+    language: str | None = None
+    country: str | None = None
+
+
+class KeywordQuery(SearchOptions, frozen=True, tag_field="kind", tag="keyword"):
+    keyword: str
+    engine: str
+    device: str
+
+
+class AnchorQuery(Struct, frozen=True, omit_defaults=True, tag_field="kind", tag="anchor_text"):
+    domain: str  # in IDNA form, with an optional port
+    anchor_key: tuple[str, ...]
+    url: str | None = None
+    target: str | None = None
+
+
+Query = KeywordQuery | AnchorQuery
+
+
+def key_set(query: AnchorQuery) -> tuple[str, ...]:
+    return tuple(sorted({canonical(key) for key in query.anchor_key}))
+
+
+def fields_of(value: Struct) -> dict[str, Any]:
+    """Every field, defaults included, with nested structs as dicts."""
+    fields = asdict(value).items()
+    return {name: asdict(each) if isinstance(each, Struct) else each for name, each in fields}

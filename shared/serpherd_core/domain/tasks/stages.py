@@ -1,0 +1,43 @@
+"""Where a task stands in its pool, and when someone should look at it next.
+
+| Stage    | Waits for                       | Once due                          |
+|----------|---------------------------------|-----------------------------------|
+| new      | cache_gate                      | the sweep announces it again      |
+| ready    | a slot, in its lane             | the sweep fails it                |
+| backoff  | its next attempt                | the dispatcher moves it to ready  |
+| sharing  | its leader                      | the sweep announces it again      |
+| running  | its worker                      | the reaper ends its lease         |
+| settling | its batch count and history row | the settler records them          |
+"""
+
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from serpherd_core.domain.tasks.task import Task
+from serpherd_core.domain.times import after
+
+Stage = Literal["new", "ready", "backoff", "sharing", "running", "settling"]
+
+
+class PoolPosition(NamedTuple):
+    stage: Stage
+    due: datetime
+
+
+def has_left(task: Task) -> bool:
+    return task.is_finished and not task.owes_settling
+
+
+def pool_position(task: Task, now: datetime, message_seconds: float) -> PoolPosition | None:
+    """None once the task has left its pool. A message is missed after `message_seconds`."""
+    if task.is_finished:
+        return PoolPosition("settling", now) if task.owes_settling else None
+    if task.lease:
+        return PoolPosition("running", task.lease.deadline)
+    expires_at = task.request.expires_at
+    if task.phase == "ready":
+        if task.not_before and task.not_before > now:
+            return PoolPosition("backoff", min(task.not_before, expires_at))
+        return PoolPosition("ready", expires_at)
+    stage: Stage = "new" if task.phase == "new" else "sharing"
+    return PoolPosition(stage, min(after(now, message_seconds), expires_at))

@@ -1,0 +1,203 @@
+"""A task's state, and how each event changes it."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, Literal, assert_never, cast
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from serpherd_core.domain.tasks import events as e
+from serpherd_core.domain.tasks.answers import Answer, Status
+from serpherd_core.domain.tasks.kinds import Kind, kind_of
+from serpherd_core.domain.tasks.lanes import Lane
+
+State = Literal["queued", "running", "completed", "failed", "cancelled"]
+Phase = Literal["new", "ready", "sharing", "running", "completed", "failed", "cancelled"]
+QUEUED = ("new", "ready", "sharing")
+FINAL = ("completed", "failed", "cancelled")
+
+
+class Lease(Struct, frozen=True):
+    id: str
+    server_id: int
+    deadline: datetime
+    proxy_id: int | None = None
+    proxies_rest_until: datetime | None = None
+
+
+class Task(Struct, frozen=True):
+    id: str
+    request: e.TaskCreated
+    created_at: datetime
+    seq: int = 1
+    phase: Phase = "new"
+
+    # While it waits
+    not_before: datetime | None = None
+    avoid_server: int | None = None
+    refused_by: tuple[int, ...] = ()
+    leader: str | None = None
+
+    # Its own scrape. A lease can outlive the task: the worker still holds the slot.
+    lease: Lease | None = None
+    began_at: datetime | None = None
+    offered_at: datetime | None = None  # its first dispatch since a worker last took it
+    searched: int = 0
+    captchas: int = 0
+    refusals: int = 0
+    rejections: int = 0
+    last_status: int | None = None
+    last_proxy: int | None = None
+    unsupported: str | None = None
+
+    # Its outcome
+    finished_at: datetime | None = None
+    answer: Answer | None = None
+    cached: bool = False
+    failure: e.TaskFailed | None = None
+    settled: bool = False
+
+    # Its webhook
+    deliver_at: datetime | None = None
+    tries: int = 0
+    delivery_turn: int = 0  # counts tries and redeliveries, and is never reset
+
+    @property
+    def state(self) -> State:
+        return "queued" if self.phase in QUEUED else cast(State, self.phase)
+
+    @property
+    def is_queued(self) -> bool:
+        return self.phase in QUEUED
+
+    @property
+    def is_finished(self) -> bool:
+        return self.phase in FINAL
+
+    @property
+    def owes_settling(self) -> bool:
+        """It has finished, but its batch or its tracker has not counted it yet."""
+        options = self.request.options
+        watched = bool(options.tracker or options.batch_webhook_url)
+        return watched and self.is_finished and not self.settled
+
+    @property
+    def kind(self) -> Kind[Any]:
+        return kind_of(self.request.query)
+
+    @property
+    def engine(self) -> str:
+        return self.kind.engine(self.request.query)
+
+    @property
+    def site(self) -> str:
+        return self.kind.site(self.request.query)
+
+    @property
+    def lane(self) -> Lane:
+        owner, priority = self.request.owner, self.request.options.priority
+        return Lane(owner, self.engine, priority, self.avoid_server, self.refused_by)
+
+    def holds(self, lease_id: str) -> Lease | None:
+        return self.lease if self.lease and self.lease.id == lease_id else None
+
+
+def fold(entries: Iterable[e.Entry]) -> dict[str, Task]:
+    """Tasks from their entries, in order. A stream whose start has been purged is no task."""
+    tasks: dict[str, Task] = {}
+    for entry in entries:
+        if isinstance(first := entry.events[0], e.TaskCreated):
+            tasks[entry.task] = Task(entry.task, first, entry.at)
+        elif task := tasks.get(entry.task):
+            for event in entry.events:
+                task = evolve(task, event, entry.at)
+            tasks[entry.task] = replace(task, seq=entry.seq)
+    return tasks
+
+
+def evolve(task: Task, event: e.Event, at: datetime) -> Task:
+    match event:
+        case e.CacheMissed():
+            return replace(task, phase="ready", leader=None)
+        case e.TaskDispatched():
+            lease = Lease(event.lease_id, event.server_id, event.deadline)
+            task = replace(task, began_at=task.began_at or at, offered_at=task.offered_at or at)
+            return replace(
+                task, phase="running", lease=lease, searched=task.searched + 1, not_before=None
+            )
+        case e.ResultReceived():
+            return _received(task, event, at)
+        case e.CacheHit():
+            return replace(_finish(task, "completed", at), answer=event.answer, cached=True)
+        case e.WebhookDelivered():
+            return _deliver(task, None, task.tries + 1)
+        case e.WebhookFailed():
+            return _deliver(task, event.retry_at, task.tries + 1)
+        case e.RedeliveryRequested():
+            return _deliver(task, at, 0)
+        case e.ScrapeJoined():
+            return replace(task, phase="sharing", leader=event.leader)
+        case e.DispatchRefused():
+            return _refused(task, event)
+        case e.ProxyIssued():
+            lease = replace(cast(Lease, task.lease), proxy_id=event.proxy_id)
+            return replace(task, lease=lease, last_proxy=event.proxy_id)
+        case e.ProxyDenied():
+            lease = replace(cast(Lease, task.lease), proxies_rest_until=event.until)
+            return replace(task, lease=lease)
+        case e.LeaseExpired():
+            return replace(task, lease=None, offered_at=None)
+        case e.RetryScheduled():
+            task = replace(task, not_before=event.not_before, avoid_server=event.avoid_server)
+            return replace(task, phase="ready")
+        case e.TaskFailed():
+            return replace(_finish(task, "failed", at), failure=event)
+        case e.TaskCancelled():
+            return replace(task, phase="cancelled", finished_at=at)
+        case e.TaskSettled():
+            return replace(task, settled=True)
+        case e.TaskCreated() | e.LeaseAbandoned():
+            return task
+        case _:
+            assert_never(event)
+
+
+def lacked_proxy(lease: Lease, result: e.ResultReceived) -> bool:
+    """Whether the worker gave up because every proxy was resting. That is not an attempt."""
+    denied = lease.proxies_rest_until is not None and lease.proxy_id is None
+    return denied and result.answer is None and result.result_status != Status.CAPTCHA
+
+
+def _received(task: Task, event: e.ResultReceived, at: datetime) -> Task:
+    lease = task.holds(event.lease_id)
+    if lease:
+        task = replace(task, lease=None, offered_at=None)
+    if task.is_finished:
+        return task
+    if event.answer:
+        return replace(_finish(task, "completed", at), answer=event.answer)
+    if lease and lacked_proxy(lease, event):
+        return replace(task, searched=task.searched - 1)
+    captchas = task.captchas + (event.result_status == Status.CAPTCHA)
+    return replace(task, last_status=event.result_status, captchas=captchas)
+
+
+def _refused(task: Task, event: e.DispatchRefused) -> Task:
+    task = replace(task, lease=None)
+    if task.is_finished:
+        return task
+    if event.refusal == "unsupported":
+        refused_by = tuple(sorted({*task.refused_by, event.server_id}))
+        task = replace(task, refused_by=refused_by, unsupported=event.reason)
+    refusals, rejections = task.refusals + 1, task.rejections + event.blamed
+    return replace(task, searched=task.searched - 1, refusals=refusals, rejections=rejections)
+
+
+def _finish(task: Task, phase: Phase, at: datetime) -> Task:
+    deliver_at = at if task.request.options.webhook_url else None
+    return replace(task, phase=phase, finished_at=at, deliver_at=deliver_at)
+
+
+def _deliver(task: Task, at: datetime | None, tries: int) -> Task:
+    return replace(task, deliver_at=at, tries=tries, delivery_turn=task.delivery_turn + 1)

@@ -1,0 +1,1 @@
+"""Trackers, their checks, and what follows from those."""

@@ -1,0 +1,68 @@
+"""Which changes are worth a webhook. A first check, a failed one and a late one are not."""
+
+from typing import Any, NamedTuple
+
+from serpherd_core.domain.tracking.checks import AnchorsChecked, Check, RankChecked
+from serpherd_core.domain.tracking.links import LinkStanding
+from serpherd_core.domain.tracking.ranks import RankStanding, history_row
+from serpherd_core.domain.tracking.standings import Standing
+from serpherd_core.domain.tracking.trackers import Anchor, Keyword, Tracker
+
+
+class Alert(NamedTuple):
+    type: str
+    cause: str  # the same for the same change, which makes its `webhook-id`
+    data: dict[str, Any]
+
+
+def alerts_for(tracker: Tracker, before: Standing, after: Standing, check: Check) -> list[Alert]:
+    match tracker, before, after, check:
+        case Keyword() as keyword, _, RankStanding() as ranks, RankChecked() as ranked:
+            return rank_alerts(keyword, ranks, ranked)
+        case Anchor() as site, LinkStanding() as had, LinkStanding() as has, AnchorsChecked() as c:
+            return link_alerts(site, had, has, c)
+    return []
+
+
+def reason_for(before: int | None, after: int | None, places: int) -> str | None:
+    if before and after:
+        return None if abs(before - after) < places else "rose" if after < before else "fell"
+    return "entered" if after else "left" if before else None
+
+
+def rank_alerts(keyword: Keyword, after: RankStanding, check: RankChecked) -> list[Alert]:
+    """Compares with the last answer, so a failure in between hides no change."""
+    series = check.engine, check.device
+    step = after.of(*series).last_two
+    if not step or step[1].moment != check.moment:
+        return []
+    previous, current = step
+    if not (reason := reason_for(previous.position, current.position, keyword.alert_places)):
+        return []
+    data = {
+        "keyword_id": keyword.id,
+        "keyword": keyword.keyword,
+        "domain": keyword.domain,
+        "tags": keyword.tags,
+        "reason": reason,
+        "previous": history_row(previous, *series),
+        "current": history_row(current, *series),
+    }
+    return [Alert("keyword.rank_changed", check.id, data)]
+
+
+def link_alerts(
+    anchor: Anchor, before: LinkStanding, after: LinkStanding, check: AnchorsChecked
+) -> list[Alert]:
+    if not before.answered or after.answered != check.moment:
+        return []
+    had = {each.match.name: each.match for each in before.links}
+    has = {each.match.name: each.match for each in after.links}
+    found = [("anchor.found", match) for name, match in has.items() if name not in had]
+    lost = [("anchor.lost", match) for name, match in had.items() if name not in has]
+    about = {"anchor_id": anchor.id, "domain": anchor.domain, "tags": anchor.tags}
+    about_check = {**about, "checked_at": check.checked_at}
+    return [
+        Alert(kind, f"{check.id}/{number}", {**about_check, "match": match})
+        for number, (kind, match) in enumerate(found if check.truncated else found + lost)
+    ]

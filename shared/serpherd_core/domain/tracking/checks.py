@@ -1,0 +1,162 @@
+"""What a run's task found, cut down to what history needs. A worker's data is not trusted.
+
+Checks are stored for good. Add a field with a default; any other change needs a new `version`.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from serpherd.keywords import canonical
+from serpherd_core.domain.tasks.answers import Status
+from serpherd_core.domain.tasks.events import Versioned
+from serpherd_core.domain.tasks.queries import KeywordQuery
+from serpherd_core.domain.tasks.task import Task
+from serpherd_core.net.links import host_and_path
+from serpherd_core.net.redirects import unwrap
+
+MOST_RESULTS = 200
+MOST_MATCHES = 1000
+LAST_POSITION = 1000
+URL_BYTES = 2048
+BARE_HOST = re.compile(r"\s*[\w-]+(\.[\w-]+)+(:\d+)?([/?#]|\s*$)")
+MATCH_BYTES = {
+    "key": 2800,
+    "link": URL_BYTES,
+    "page": URL_BYTES,
+    "text": 1000,
+    "rel": 100,
+    "element": 1000,
+}
+
+Moment = tuple[datetime, str]  # a check's time and id, which order checks however they arrive
+
+
+class Result(Struct, frozen=True, array_like=True):
+    """One place on the page. `host` and `link` are empty if its target is hidden."""
+
+    position: int
+    host: str  # in IDNA form, without `www.`
+    link: str
+
+
+class Match(Struct, frozen=True):
+    key: str
+    link: str
+    page: str | None = None
+    text: str | None = None
+    rel: str | None = None
+    element: str | None = None
+
+    @property
+    def name(self) -> tuple[str, str]:
+        """Without the page, since a link that moves to another page is still there."""
+        return canonical(self.key), self.link
+
+
+class Checked(Versioned, frozen=True):
+    id: str  # the task's
+    tracker: str
+    checked_at: datetime
+    search: str  # the identity of the task's query
+
+    @property
+    def moment(self) -> Moment:
+        return self.checked_at, self.id
+
+
+class RankChecked(Checked, frozen=True):
+    engine: str
+    device: str
+    results: tuple[Result, ...] | None  # in order of position; None if the check failed
+    snippet: Result | None = None  # the featured snippet's source, which Google lists only there
+    cut_short: bool = False  # the back end could not page as deep as was asked
+    inconclusive: bool = False  # it cannot show that a site is absent; see `ranks.is_doubtful`
+
+
+class AnchorsChecked(Checked, frozen=True):
+    matches: tuple[Match, ...] | None  # None if the check failed
+    truncated: bool = False
+
+
+Check = RankChecked | AnchorsChecked
+
+
+def check_of(task: Task) -> Check | None:
+    """None unless the task is a tracker's run that completed or failed."""
+    request, answer = task.request, task.answer
+    if not (request.options.tracker and task.finished_at) or task.state == "cancelled":
+        return None
+    checked_at = answer.scraped_at if answer else task.finished_at
+    about = task.id, request.options.tracker, checked_at, request.identity
+    data = msgspec.json.decode((answer and answer.search_data) or "{}")
+    none_exist = bool(answer and answer.result_status == Status.NOT_FOUND)
+
+    if isinstance(query := request.query, KeywordQuery):
+        results = tuple(sorted(_results(data.get("organic") or ()), key=lambda r: r.position))
+        # A success without one readable link says nothing about the target.
+        answered = any(result.link for result in results) or none_exist
+        snippet, ignored = data.get("featured_snippet"), data.get("ignored")
+        return RankChecked(
+            *about,
+            query.engine,
+            query.device,
+            results if answered else None,
+            snippet=_result(1, snippet) if isinstance(snippet, dict) else None,
+            cut_short=isinstance(ignored, list) and "result_num" in ignored,
+        )
+
+    listed = data.get("anchor_text") or ()
+    readable = [match for each in listed if (match := _match(each))]
+    if not (readable or none_exist):
+        return AnchorsChecked(*about, None)
+    matches: dict[tuple[str, str], Match] = {}
+    for match in readable:
+        matches.setdefault(match.name, match)
+    truncated = data.get("truncated") or len(readable) < len(listed) or len(matches) > MOST_MATCHES
+    return AnchorsChecked(*about, tuple(matches.values())[:MOST_MATCHES], bool(truncated))
+
+
+def _text(value: object, limit: int) -> str | None:
+    return value.encode()[:limit].decode(errors="ignore") if isinstance(value, str) else None
+
+
+def _position(value: object) -> int | None:
+    try:
+        position = msgspec.convert(value, int, strict=False)
+    except msgspec.ValidationError:
+        return None
+    return position if 1 <= position <= LAST_POSITION else None
+
+
+def _results(organic: Sequence[dict[str, Any]]) -> Iterator[Result]:
+    """The worker's positions if all of them are sound, and else the order of its list."""
+    organic = organic[:MOST_RESULTS]
+    positions = [position for each in organic if (position := _position(each.get("position")))]
+    if len(set(positions)) < len(organic):
+        positions = list(range(1, len(organic) + 1))
+    return map(_result, positions, organic)
+
+
+def _result(position: int, listed: dict[str, Any]) -> Result:
+    posted = listed.get("link")
+    link = _text(isinstance(posted, str) and unwrap(_with_scheme(posted)), URL_BYTES) or ""
+    try:
+        return Result(position, host_and_path(link)[0], link)
+    except ValueError:
+        return Result(position, "", "")
+
+
+def _with_scheme(link: str) -> str:
+    """Some workers post `shop.example/tea`."""
+    return f"https://{link.strip()}" if BARE_HOST.match(link) else link
+
+
+def _match(listed: dict[str, Any]) -> Match | None:
+    texts = {name: _text(listed.get(name), limit) for name, limit in MATCH_BYTES.items()}
+    key, link = texts.pop("key"), texts.pop("link")
+    return Match(key or "", link, **texts) if link else None

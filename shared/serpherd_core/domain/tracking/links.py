@@ -1,0 +1,50 @@
+"""Which links a site is known to have: those seen by its last whole crawl, or since.
+
+A standing is the same in whatever order its checks arrive, so a late one cannot corrupt it.
+"""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from serpherd.models.tracking import AnchorStatus
+from serpherd_core.domain.tracking.checks import MOST_MATCHES, AnchorsChecked, Match, Moment
+
+
+class Sighting(Struct, frozen=True):
+    moment: Moment
+    match: Match
+
+
+class LatestCheck(Struct, frozen=True):
+    moment: Moment
+    status: AnchorStatus
+    truncated: bool
+
+
+class LinkStanding(Struct, frozen=True, tag=True):
+    subject: str
+    latest: LatestCheck | None = None
+    answered: Moment | None = None  # the last check that did not fail
+    whole: Moment | None = None  # the last one that was not cut short either
+    links: tuple[Sighting, ...] = ()
+
+
+def status_of(check: AnchorsChecked) -> AnchorStatus:
+    return "failed" if check.matches is None else "found" if check.matches else "missing"
+
+
+def evolve(standing: LinkStanding, check: AnchorsChecked) -> LinkStanding:
+    if check.search != standing.subject:  # it looked for other keys, or on another site
+        return standing
+    moment = check.moment
+    if not standing.latest or standing.latest.moment < moment:
+        standing = replace(standing, latest=LatestCheck(moment, status_of(check), check.truncated))
+    if check.matches is None:
+        return standing
+    whole = standing.whole if check.truncated else max(standing.whole or moment, moment)
+    seen = [*standing.links, *(Sighting(moment, match) for match in check.matches)]
+    seen.sort(key=lambda each: (each.moment, each.match.name))
+    newest = {each.match.name: each for each in seen if not whole or each.moment >= whole}
+    links = tuple(each for each in seen if newest.get(each.match.name) is each)[-MOST_MATCHES:]
+    answered = max(standing.answered or moment, moment)
+    return replace(standing, answered=answered, whole=whole, links=links)

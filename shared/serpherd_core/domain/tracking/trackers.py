@@ -1,0 +1,114 @@
+"""What is tracked, and the tasks that one run of it stands for."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from hashlib import blake2b
+from itertools import product
+from typing import Any, Final, Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from serpherd_core.domain.tasks.events import Options, Priority
+from serpherd_core.domain.tasks.kinds import identity
+from serpherd_core.domain.tasks.queries import AnchorQuery, KeywordQuery, SearchOptions, fields_of
+from serpherd_core.domain.tracking.schedules import next_run
+
+ACTIVE: Final = 1
+
+
+# Defaults are left out of the store, so they are part of its format: never change one.
+class Scheduled(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind"):
+    id: str
+    owner: int
+    status: Literal[0, 1]
+    created_at: datetime
+    updated_at: datetime
+    schedule: str = "@daily"
+    timezone: str = "UTC"
+    tags: tuple[str, ...] = ()
+    priority: Priority = "normal"
+    webhook_url: str | None = None
+    next_run_at: datetime | None = None
+    last_run_at: datetime | None = None
+    last_run: tuple[str, ...] = ()  # its tasks
+
+    def options(self) -> Options:
+        """The options of a run. The tracker's `webhook_url` gets only alerts, so it is left out."""
+        return Options(priority=self.priority, max_age=0, tags=self.tags, tracker=self.id)
+
+
+class Keyword(Scheduled, frozen=True, kw_only=True, tag="keyword"):
+    keyword: str
+    engines: tuple[str, ...] = ("google",)
+    devices: tuple[str, ...] = ("desktop",)
+    search: SearchOptions = SearchOptions()  # flat in the store and the API
+    domain: str | None = None
+    subdomains: bool = True
+    alert_places: int = 1
+
+    def queries(self) -> list[KeywordQuery]:
+        options = asdict(self.search)
+        return [
+            KeywordQuery(self.keyword, engine, device, **options)
+            for engine, device in product(self.engines, self.devices)
+        ]
+
+    @property
+    def subject(self) -> str:
+        """What its standing is about. When this changes, the standing is worked out again."""
+        return f"{self.domain} {self.subdomains}"
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return self.keyword, self.domain or ""
+
+
+class Anchor(Scheduled, frozen=True, kw_only=True, tag="anchor_text"):
+    domain: str
+    anchor_key: tuple[str, ...]
+    url: str | None = None
+    target: str | None = None
+
+    def queries(self) -> list[AnchorQuery]:
+        return [AnchorQuery(self.domain, self.anchor_key, self.url, self.target)]
+
+    @property
+    def subject(self) -> str:
+        return identity(self.queries()[0])
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return *self.anchor_key, self.domain, self.target or ""
+
+
+Tracker = Keyword | Anchor
+
+
+def tracker_from(fields: Mapping[str, Any], kind: Any = Tracker) -> Tracker:
+    """The reverse of `flat_fields`. Without `kind`, the field of that name says which it is."""
+    tracker: Tracker = msgspec.convert({**fields, "search": fields}, kind)
+    return tracker
+
+
+def flat_fields(tracker: Tracker) -> dict[str, Any]:
+    """Every field, with a keyword's search options among the others."""
+    fields = asdict(tracker)
+    return fields | fields_of(search) if (search := fields.pop("search", None)) else fields
+
+
+def rescheduled(old: Tracker, new: Tracker, now: datetime) -> Tracker:
+    """An edited tracker with its next run. One that has never run is due once it is active."""
+    if (old.status, old.schedule, old.timezone) == (new.status, new.schedule, new.timezone):
+        return new
+    if new.status != ACTIVE:
+        return replace(new, next_run_at=None)
+    due = next_run(new.schedule, new.timezone, now) if new.last_run_at else now
+    return replace(new, next_run_at=due)
+
+
+def identity_of(tracker: Tracker) -> str:
+    """The same for trackers that make the same searches about the same site."""
+    searches = sorted(identity(query) for query in tracker.queries())
+    return blake2b(msgspec.json.encode((searches, tracker.subject)), digest_size=12).hexdigest()

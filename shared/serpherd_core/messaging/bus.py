@@ -1,0 +1,230 @@
+"""The connection to RabbitMQ: it publishes in the background, and reconnects by itself.
+
+Losing a message only causes a delay: the sweep and the reaper find its task in the stores.
+"""
+
+import asyncio
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from datetime import datetime
+from typing import Any, Self, cast
+
+import msgspec
+import structlog
+from faststream import AckPolicy
+from faststream.rabbit import Channel, RabbitBroker
+
+from serpherd_core.domain.tasks import events as e
+from serpherd_core.domain.tasks.task import Task
+from serpherd_core.messaging.routing import (
+    EXCHANGE,
+    MESSAGE_EVENTS,
+    ROUTED,
+    SUBSCRIPTIONS,
+    announcement_of,
+    messages,
+    queue_of,
+)
+from serpherd_core.runtime.outages import OutageError
+
+log = structlog.get_logger()
+
+UNSENT_BYTES = 32 << 20  # what waits in memory while the broker is down; the oldest goes first
+STUCK_CONNECTIONS = 3  # in a row on which the queues timed out, before they are made anew
+PREFETCH = 16
+TIMEOUT_SECONDS = 5
+
+
+async def _raw(message: Any) -> Any:
+    return message.body
+
+
+async def _close(broker: RabbitBroker, connecting: Awaitable[Any], is_lost: bool) -> None:
+    """Stopping lets handlers finish. On a lost connection it would first wait for a new one."""
+    connection = await connecting
+    try:
+        if is_lost:
+            await asyncio.wait_for(connection.close(), 2)
+        await asyncio.wait_for(broker.stop(), 4)
+    finally:
+        await asyncio.wait_for(connection.close(), 2)
+
+
+class Bus:
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._consumer: tuple[str, Callable[[bytes], Awaitable[None]]] | None = None
+        self._unsent: deque[tuple[str, bytes]] = deque()
+        self._unsent_bytes = 0
+        self._broker: RabbitBroker | None = None
+        self._is_known_down = False
+        self._stuck_connections = 0
+        self._has_work = asyncio.Event()
+        self._flushed = asyncio.Event()
+
+    @property
+    def is_connected(self) -> bool:
+        return self._broker is not None
+
+    def subscribe(self, service: str, handle: Callable[[bytes], Awaitable[None]]) -> None:
+        """Call before entering the bus. A message is acknowledged once `handle` returns."""
+        self._consumer = (service, handle)
+
+    def announce(self, task: Task, event: e.Event, at: datetime) -> None:
+        encoded = msgspec.json.encode(announcement_of(task, event, at))
+        self._unsent.append((type(event).__name__, encoded))
+        self._unsent_bytes += len(encoded)
+        while self._unsent_bytes > UNSENT_BYTES:
+            self._unsent_bytes -= len(self._unsent.popleft()[1])
+        self._flushed.clear()
+        self._has_work.set()
+
+    async def send(self, service: str, body: bytes) -> None:
+        """Put one message straight into a service's queue, and wait for the broker to confirm."""
+        async with self._with_timeout() as broker:
+            await broker.publish(body, queue_of(service).name, persist=True)
+
+    async def backlog(self, service: str) -> int:
+        """How many messages wait in a service's queue."""
+        async with self._with_timeout() as broker:
+            queue = await broker.declare_queue(queue_of(service))
+            return (await queue.declare()).message_count or 0
+
+    @asynccontextmanager
+    async def _with_timeout(self) -> AsyncIterator[RabbitBroker]:
+        """The driver's own time-outs leave out its wait for a lost connection, which never ends."""
+        try:
+            if self._broker is None:
+                raise ConnectionError
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                yield self._broker
+        except (Exception, asyncio.CancelledError) as error:
+            # The driver cancels the calls that are under way when its connection breaks.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise OutageError("RabbitMQ is unavailable") from error
+
+    async def __aenter__(self) -> Self:
+        self._flushed.set()
+        self._runner = asyncio.create_task(self._run())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._flush()
+        self._runner.cancel()
+        with suppress(asyncio.CancelledError):
+            await self._runner
+
+    async def _flush(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._flushed.wait(), 2 if self.is_connected else 0)
+
+    async def _run(self) -> None:
+        while True:
+            # A task of its own, since the driver reports a lost connection by cancelling.
+            (error,) = await asyncio.gather(self._session(), return_exceptions=True)
+            if not self._is_known_down:
+                log.warning("RabbitMQ is unavailable", reason=type(error).__name__)
+            self._is_known_down = True
+            await asyncio.sleep(1)
+
+    async def _session(self) -> None:
+        lost = asyncio.Event()
+
+        def on_lost(*_: object) -> None:
+            lost.set()
+            self._has_work.set()
+
+        broker = RabbitBroker(
+            self._url,
+            default_channel=Channel(prefetch_count=PREFETCH, on_return_raises=True),
+            on_close=[on_lost],
+            timeout=TIMEOUT_SECONDS,
+            graceful_timeout=2,
+            apply_types=False,
+            logger=None,
+        )
+        # Cancelled half-way, the driver would go on reconnecting, and keep the process alive.
+        connecting = asyncio.create_task(broker.connect())
+        connected = False
+        try:
+            await asyncio.shield(connecting)
+            connected = True
+            async with asyncio.timeout(2 * TIMEOUT_SECONDS):
+                if self._stuck_connections >= STUCK_CONNECTIONS:
+                    await self._drop_queues(broker)
+                await self._open(broker, on_lost)
+            self._broker, self._is_known_down = broker, False
+            while not lost.is_set():
+                self._has_work.clear()
+                await self._publish(broker)
+                if not self._unsent and not lost.is_set():
+                    self._flushed.set()
+                    await self._has_work.wait()
+            raise ConnectionError
+        except Exception:
+            is_stuck = connected and not lost.is_set()
+            self._stuck_connections = self._stuck_connections + 1 if is_stuck else 0
+            raise
+        finally:
+            self._broker = None
+            await asyncio.gather(_close(broker, connecting, lost.is_set()), return_exceptions=True)
+
+    async def _drop_queues(self, broker: RabbitBroker) -> None:
+        """A quorum queue whose broker died as it was declared is stuck until it is deleted."""
+        log.warning("the queues do not answer, and are being made anew")
+        self._stuck_connections = 0
+        async with (await broker.connect()).channel() as channel:
+            for service in SUBSCRIPTIONS:
+                await channel.queue_delete(queue_of(service).name)
+
+    async def _open(self, broker: RabbitBroker, on_lost: Callable[..., None]) -> None:
+        """Declare every service's queue, so that none misses events by starting last."""
+        exchange = await broker.declare_exchange(EXCHANGE)
+        for service, events in SUBSCRIPTIONS.items():
+            queue = await broker.declare_queue(queue_of(service))
+            await asyncio.gather(*(queue.bind(exchange, event.__name__) for event in events))
+        # Deleting a queue cancels its consumers but leaves their connections open.
+        channel = cast(Any, await queue.channel.get_underlay_channel())
+        channel.on_consumer_cancel_callbacks.add(on_lost)
+        channel.closing.add_done_callback(on_lost)
+        if self._consumer:
+            service, handle = self._consumer
+
+            @broker.subscriber(
+                queue_of(service), EXCHANGE, ack_policy=AckPolicy.NACK_ON_ERROR, decoder=_raw
+            )
+            async def receive(body: bytes) -> None:
+                await handle(body)
+
+        await broker.start()
+
+    async def _publish(self, broker: RabbitBroker) -> None:
+        taken = [self._unsent.popleft() for _ in range(min(len(self._unsent), 4 * MESSAGE_EVENTS))]
+        by_name = defaultdict(list)
+        for name, announcement in taken:
+            by_name[name].append(announcement)
+        size = sum(len(announcement) for _, announcement in taken)
+        self._unsent_bytes -= size
+        sends = [
+            broker.publish(
+                body,
+                exchange=EXCHANGE,
+                routing_key=name,
+                mandatory=name in ROUTED,
+                persist=True,
+                content_type="application/json",
+            )
+            for name, announcements in by_name.items()
+            for body in messages(announcements)
+        ]
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                await asyncio.gather(*sends)
+            if ROUTED & by_name.keys():
+                self._stuck_connections = 0
+        except BaseException:
+            self._unsent.extendleft(reversed(taken))
+            self._unsent_bytes += size
+            raise

@@ -1,0 +1,54 @@
+"""A service's incoming messages: handled in batches, held through outages, parked if bad."""
+
+import asyncio
+from functools import partial
+
+import msgspec
+import structlog
+from prometheus_client import Counter
+
+from serpherd_core.domain.tasks.events import Announcement
+from serpherd_core.runtime.batching import Batcher
+from serpherd_core.runtime.outages import retry_during_outage
+from serpherd_core.runtime.service import Handler
+from serpherd_core.stores.parked import ParkedStore
+
+log = structlog.get_logger()
+PARKED = Counter("serpherd_messages_parked", "Messages set aside since they could not be handled.")
+
+WHOLE = msgspec.json.Decoder(list[Announcement])
+SPLIT = msgspec.json.Decoder(list[msgspec.Raw])
+
+
+class Inbox:
+    def __init__(self, service: str, handle: Handler, parked: ParkedStore) -> None:
+        self._service, self._handle, self._parked = service, handle, parked
+        self._batcher = Batcher[list[Announcement], None](self._handle_together, limit=2)
+
+    async def receive(self, body: bytes) -> None:
+        """Handle a message. If that fails, handle its events one by one and park the bad ones."""
+        try:
+            await self._batcher.submit(WHOLE.decode(body))
+        except Exception as error:
+            parts = _split(body)
+            if len(parts) < 2:
+                await retry_during_outage(partial(self._park, body, error))
+            else:
+                await asyncio.gather(*(self.receive(part) for part in parts))
+
+    async def _handle_together(self, messages: list[list[Announcement]]) -> None:
+        announcements = [each for message in messages for each in message]
+        await retry_during_outage(partial(self._handle, announcements))
+
+    async def _park(self, body: bytes, error: Exception) -> None:
+        reason = f"{type(error).__name__}: {error}"[:2000].encode(errors="replace").decode()
+        await self._parked.add(self._service, reason, body)
+        PARKED.inc()
+        log.error("message parked", error=reason)
+
+
+def _split(body: bytes) -> list[bytes]:
+    try:
+        return [b"[" + bytes(part) + b"]" for part in SPLIT.decode(body)]
+    except (ValueError, RecursionError):
+        return []

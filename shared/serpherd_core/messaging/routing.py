@@ -1,0 +1,51 @@
+"""Which events go to which service, and how they are packed into messages."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from faststream.rabbit import ExchangeType, QueueType, RabbitExchange, RabbitQueue
+from faststream.rabbit.schemas.queue import QuorumQueueArgs
+from msgspec.structs import replace
+
+from serpherd_core.domain.tasks import events as e
+from serpherd_core.domain.tasks.task import Task
+
+EXCHANGE = RabbitExchange("serpherd.events", type=ExchangeType.TOPIC, durable=True)
+SUBSCRIPTIONS: dict[str, tuple[type[e.Event], ...]] = {
+    "cache_gate": (
+        *(e.TaskCreated, e.ScrapeJoined, e.ResultReceived, e.TaskFailed, e.TaskCancelled),
+        *(e.LeaseExpired, e.DispatchRefused),
+    ),
+    "dispatcher": (e.CacheMissed, e.RetryScheduled, e.ResultReceived),
+    "callbacks": (e.CacheHit, e.TaskFailed, e.RedeliveryRequested),
+}
+ROUTED = {event.__name__ for events in SUBSCRIPTIONS.values() for event in events}
+
+MESSAGE_EVENTS = 250
+MESSAGE_BYTES = 1 << 20
+
+
+def queue_of(service: str) -> RabbitQueue:
+    # No delivery limit: restarts during an outage must not use a message up.
+    arguments: QuorumQueueArgs = {"x-delivery-limit": -1}
+    first = SUBSCRIPTIONS[service][0].__name__
+    name = f"serpherd.{service}"
+    return RabbitQueue(name, QueueType.QUORUM, True, arguments=arguments, routing_key=first)
+
+
+def announcement_of(task: Task, event: e.Event, at: datetime) -> e.Announcement:
+    if isinstance(event, e.CacheHit | e.ResultReceived) and event.answer:
+        event = replace(event, answer=replace(event.answer, search_data=None))
+    ends_scrape, owes_webhook = task.is_finished and bool(task.began_at), bool(task.deliver_at)
+    about = task.request.identity, str(task.lane), ends_scrape, owes_webhook
+    return e.Announcement(task.id, task.seq, at, *about, event)
+
+
+def messages(announcements: list[bytes]) -> Iterator[bytes]:
+    """A message is a JSON list of announcements that share an event name."""
+    start = size = 0
+    for end, announcement in enumerate(announcements, 1):
+        size += len(announcement)
+        if end - start == MESSAGE_EVENTS or size >= MESSAGE_BYTES or end == len(announcements):
+            yield b"[" + b",".join(announcements[start:end]) + b"]"
+            start, size = end, 0

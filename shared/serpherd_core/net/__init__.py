@@ -1,0 +1,1 @@
+"""Links, addresses, signatures and outbound HTTP. The worker may import these."""

@@ -1,0 +1,125 @@
+"""HTTP sessions for requests sent once for each task.
+
+These use aiohttp, which sends about twenty times as many as httpx with 100 in flight.
+"""
+
+import asyncio
+import errno
+import socket
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from ipaddress import ip_address
+from typing import Any, NamedTuple, Self
+
+import aiohttp
+from yarl import URL
+
+from serpherd_core.net.addresses import Network, is_allowed
+
+# Below the 5 s after which common servers close an idle connection, so that none is reused
+# just as it closes.
+KEEP_ALIVE_SECONDS = 2
+CONNECT_SECONDS = 5
+REPLY_BYTES = 4096
+
+Headers = dict[str, str]
+
+
+class ForbiddenAddressError(OSError):
+    """A host resolved to an address that is neither public nor allowed."""
+
+
+def vetted_sockets(allowed: Sequence[Network]) -> Callable[[Any], socket.socket]:
+    """Check each address as its socket opens, so no DNS answer or redirect gets round it."""
+
+    def open_socket(info: Any) -> socket.socket:
+        family, kind, protocol, _, (host, *_) = info
+        if not is_allowed(ip_address(host), allowed):
+            reason = f"{host} is not a public address, and not in SERPHERD_ALLOW_NETWORKS"
+            raise ForbiddenAddressError(errno.EACCES, reason)
+        return socket.socket(family, kind, protocol)
+
+    return open_socket
+
+
+def session(allowed: Sequence[Network] | None = None) -> aiohttp.ClientSession:
+    """A session without cookies. With `allowed`, it reaches only those and public addresses."""
+    connector = aiohttp.TCPConnector(
+        limit=0,
+        keepalive_timeout=KEEP_ALIVE_SECONDS,
+        socket_factory=None if allowed is None else vetted_sockets(allowed),
+    )
+    return aiohttp.ClientSession(
+        connector=connector,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS),
+        headers={"User-Agent": "Serpherd"},
+        auto_decompress=False,
+    )
+
+
+class Reply(NamedTuple):
+    status: int
+    retry_after: str | None
+    body: bytes  # only its start
+
+
+class NoReplyError(Exception):
+    """`sent` is false only if the peer cannot have received the request."""
+
+    def __init__(self, reason: str, *, sent: bool) -> None:
+        super().__init__(reason)
+        self.sent = sent
+
+
+class Http:
+    """Calls workers and webhooks. No peer can make a call outlast its time limit."""
+
+    def __init__(self, allowed: Sequence[Network] | None = None) -> None:
+        self._allowed = allowed
+
+    async def __aenter__(self) -> Self:
+        self._session = session(self._allowed)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def request(
+        self, url: str, seconds: float, body: bytes | None = None, headers: Headers | None = None
+    ) -> Reply:
+        """POST a body, or GET without one, to the URL exactly as written, within `seconds`."""
+        try:
+            method, target = "GET" if body is None else "POST", URL(url, encoded=url.isascii())
+            async with asyncio.timeout(seconds):
+                response = await self._session.request(
+                    method, target, data=body, headers=headers, allow_redirects=False
+                )
+        except aiohttp.ClientConnectorError as error:
+            cause = error.os_error.strerror or type(error.os_error).__name__
+            raise NoReplyError(f"could not connect: {cause}"[:200], sent=False) from None
+        except aiohttp.ConnectionTimeoutError:
+            raise NoReplyError("could not connect in time", sent=False) from None
+        except TimeoutError:
+            raise NoReplyError(f"no answer within {seconds:.3g} s", sent=True) from None
+        except ValueError:
+            raise NoReplyError("the URL cannot be called", sent=False) from None
+        except (aiohttp.ClientError, OSError) as error:
+            reason = f"the connection broke ({type(error).__name__})"
+            raise NoReplyError(reason, sent=True) from None
+        async with response:
+            return Reply(
+                response.status, response.headers.get("retry-after"), await _start_of(response)
+            )
+
+
+async def _start_of(response: aiohttp.ClientResponse) -> bytes:
+    """Reading a short body to its end keeps the connection open for the next request."""
+    body = b""
+    if response.content.at_eof():
+        return body
+    with suppress(TimeoutError, aiohttp.ClientError, OSError):
+        async with asyncio.timeout(1):
+            while len(body) < REPLY_BYTES and not response.content.at_eof():
+                body += await response.content.read(REPLY_BYTES)
+    return body

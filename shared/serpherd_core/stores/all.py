@@ -1,0 +1,68 @@
+"""The stores of one process. Only a service's `app.py` sees them all, and hands them out."""
+
+from typing import Self
+
+from serpherd_core.messaging.bus import Bus
+from serpherd_core.runtime.outages import is_outage
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.batches import Batches
+from serpherd_core.stores.cache import Cache
+from serpherd_core.stores.checks import CheckStore
+from serpherd_core.stores.deliveries import DeliveryStore
+from serpherd_core.stores.entries import EntryStore
+from serpherd_core.stores.event_log import EventLog
+from serpherd_core.stores.finished import FinishedStore
+from serpherd_core.stores.idempotency import IdempotencyStore
+from serpherd_core.stores.mongo import Mongo
+from serpherd_core.stores.mysql import MySQL
+from serpherd_core.stores.notices import NoticeStore
+from serpherd_core.stores.parked import ParkedStore
+from serpherd_core.stores.pools import PoolStore
+from serpherd_core.stores.proxies import ProxyStore
+from serpherd_core.stores.redis import Redis
+from serpherd_core.stores.servers import ServerStore
+from serpherd_core.stores.standings import StandingStore
+from serpherd_core.stores.task_lists import TaskLists
+from serpherd_core.stores.trackers import TrackerStore
+from serpherd_core.stores.transactions import Transactions
+from serpherd_core.stores.usage import UsageStore
+from serpherd_core.stores.users import ApiKeyStore, UserStore
+
+
+class Stores:
+    """Nothing connects before its first use."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.mongo = mongo = Mongo(settings.mongo_url)
+        self.mysql = mysql = MySQL(settings.mysql_url)
+        self.redis, self.bus = Redis(settings.redis_url), Bus(settings.amqp_url)
+
+        self.transactions, self.entries = Transactions(mongo), EntryStore(mongo)
+        self.pools, self.finished = PoolStore(mongo, settings), FinishedStore(mongo)
+        self.deliveries, self.notices = DeliveryStore(mongo, settings), NoticeStore(mongo)
+        projections = self.pools, self.finished, self.deliveries
+        self.events = EventLog(self.entries, self.transactions, *projections, self.bus)
+        self.batches, self.task_lists = Batches(self.pools, self.finished), TaskLists(mongo)
+        self.usage, self.parked = UsageStore(mongo), ParkedStore(mongo)
+        self.idempotency = IdempotencyStore(mongo)
+        self.trackers, self.checks = TrackerStore(mongo, self.transactions), CheckStore(mongo)
+        self.standings = StandingStore(mongo, self.trackers, self.checks)
+        self.users, self.api_keys = UserStore(mysql), ApiKeyStore(mysql)
+        self.servers, self.proxies = ServerStore(mysql), ProxyStore(mysql)
+        self.cache = Cache(self.redis, settings.cache_seconds)
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self.mongo.ping()  # starts the driver's monitor, which `require_primary` asks
+        except Exception as error:
+            if not is_outage(error):
+                raise
+        await self.bus.__aenter__()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.bus.__aexit__()
+        await self.redis.client.aclose()
+        await self.mysql.close()
+        self.mongo.client.close()

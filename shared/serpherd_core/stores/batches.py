@@ -1,0 +1,22 @@
+"""A batch's progress, from the pools and the rows of finished tasks."""
+
+from dataclasses import dataclass
+
+from serpherd import models
+from serpherd_core.domain import ids
+from serpherd_core.domain.tasks.task import Task
+from serpherd_core.domain.tasks.views import batch_view
+from serpherd_core.stores.finished import FinishedStore
+from serpherd_core.stores.pools import PoolStore
+
+
+@dataclass
+class Batches:
+    pools: PoolStore
+    finished: FinishedStore
+
+    async def of(self, member: Task) -> models.Batch:
+        """The pools are read first, so a task that ends meanwhile is in both, not in neither."""
+        batch_id = ids.batch_of(member.id)
+        stages = await self.pools.stage_counts(batch_id)
+        return batch_view(member, stages, *await self.finished.state_counts(batch_id))

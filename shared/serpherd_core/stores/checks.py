@@ -1,0 +1,61 @@
+"""What each run of a tracker found. Checks outlive their tasks."""
+
+from collections.abc import AsyncIterator, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from bson import ObjectId
+
+from serpherd_core.domain.tracking.checks import Check
+from serpherd_core.stores import mongo as m
+
+INDEXES = {"checks": [m.index("tracker", "checked_at", "_id")]}
+NEWEST_FIRST = [("tracker", -1), ("checked_at", -1), ("_id", -1)]
+PAGE = 200
+
+
+class CheckFilter(NamedTuple):
+    tracker_ids: Sequence[str]
+    engine: str | None = None
+    device: str | None = None
+
+    def query(self) -> m.Document:
+        trackers = {"$in": list(self.tracker_ids)}
+        return m.given(tracker=trackers, engine=self.engine, device=self.device)
+
+
+class CheckStore:
+    def __init__(self, mongo: m.Mongo) -> None:
+        self._checks = mongo.database.checks
+
+    async def add(self, checks: Iterable[Check], session: m.Session) -> None:
+        await self._checks.insert_many(map(m.encode, checks), session=session)
+
+    async def existing(self, check_ids: Iterable[str], session: m.Session) -> set[str]:
+        return set(await m.find_ids(self._checks, {"_id": m.among(check_ids)}, session=session))
+
+    async def load(self, check_ids: Iterable[str]) -> list[Check]:
+        return await self._find({"_id": m.among(check_ids)})
+
+    async def page(self, wanted: CheckFilter, after: Check | None, limit: int) -> list[Check]:
+        """Newest first."""
+        query = wanted.query()
+        if after:
+            query["checked_at"] = {"$lte": after.checked_at}
+            query["$nor"] = [{"checked_at": after.checked_at, "_id": {"$gte": ObjectId(after.id)}}]
+        return await self._find(query, sort=NEWEST_FIRST, limit=limit)
+
+    async def pages(
+        self, wanted: CheckFilter, session: m.Session | None = None
+    ) -> AsyncIterator[list[Check]]:
+        """Tracker by tracker, newest first."""
+        found = self._checks.find(
+            wanted.query(), sort=NEWEST_FIRST, batch_size=PAGE, session=session
+        )
+        while wanted.tracker_ids and (documents := await found.to_list(PAGE)):
+            yield [m.decode(document, Check) for document in documents]
+
+    async def count(self, wanted: CheckFilter, limit: int) -> int:
+        return await self._checks.count_documents(wanted.query(), limit=limit)
+
+    async def _find(self, query: m.Document, **options: Any) -> list[Check]:
+        return [m.decode(each, Check) for each in await m.find(self._checks, query, **options)]

@@ -1,0 +1,107 @@
+"""Pending webhooks. One document says who is called and when; the log or a notice says with what.
+
+Whoever is sending a delivery holds a claim on it: its `due` lies a little in the future. If the
+sender dies, the claim lapses and another takes over.
+"""
+
+import secrets
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from bson import ObjectId
+from pymongo import DeleteMany, UpdateOne
+from pymongo.errors import BulkWriteError
+
+from serpherd_core.domain.tasks.task import Task
+from serpherd_core.domain.times import after
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores import mongo as m
+
+INDEXES = {"deliveries": [m.index("receiver", "due")]}
+# How long a claimed delivery may queue in memory before its try must begin.
+START_SECONDS = 5
+
+
+@lru_cache(maxsize=1024)
+def receiver_of(owner: int, url: str) -> str:
+    """Deliveries queue by owner and host, so that a slow receiver holds up only itself."""
+    return f"{owner}/{urlsplit(url).netloc.rpartition('@')[2].lower()}"
+
+
+def claim_seconds(settings: Settings) -> float:
+    return START_SECONDS + settings.webhook_timeout_seconds + 2
+
+
+class DeliveryStore:
+    def __init__(self, mongo: m.Mongo, settings: Settings) -> None:
+        self._durable = mongo.database.deliveries
+        self._quick = self._durable.with_options(write_concern=m.REPAIRABLE)
+        self._claim_seconds = claim_seconds(settings)
+
+    async def write(self, tasks: Iterable[Task]) -> None:
+        """Bring finished tasks' documents up to date. One at a later turn is left alone."""
+        first, again = [], []
+        done: dict[int, list[str]] = {}
+        for task in tasks:
+            if not (url := task.request.options.webhook_url):
+                continue
+            turn = task.delivery_turn
+            if not task.deliver_at:
+                done.setdefault(turn, []).append(task.id)
+                continue
+            this = {"_id": ObjectId(task.id)}
+            fields = {"receiver": receiver_of(task.request.owner, url), "turn": turn}
+            if turn == 0:  # claimed from the start, for the replica that hears of the task's end
+                first.append({**this, **fields, "due": after(task.deliver_at, self._claim_seconds)})
+            else:
+                update = {"$set": {**fields, "due": task.deliver_at}}
+                again.append(UpdateOne({**this, "turn": {"$lt": turn}}, update, upsert=True))
+        await m.insert_new(self._durable, first)
+        if done:
+            ends = [DeleteMany({"_id": m.among(i), "turn": {"$lte": t}}) for t, i in done.items()]
+            await self._quick.bulk_write(ends, ordered=False)
+        if again:
+            try:
+                await self._durable.bulk_write(again, ordered=False)
+            except BulkWriteError as error:
+                m.duplicates_in(error)  # those are up to date already
+
+    async def forget(self, delivery_ids: Sequence[str]) -> None:
+        await self._quick.delete_many({"_id": m.among(delivery_ids)})
+
+    async def existing(self, delivery_ids: Sequence[str]) -> list[str]:
+        return await m.find_ids(self._quick, {"_id": m.among(delivery_ids)})
+
+    async def size(self) -> int:
+        return await self._quick.estimated_document_count()
+
+    async def receivers_due(self, by: datetime) -> dict[str, datetime]:
+        """Each receiver's earliest due time. This reads one index entry for each receiver."""
+        groups = await m.aggregate(
+            self._quick,
+            {"$sort": {"receiver": 1, "due": 1}},
+            {"$group": {"_id": "$receiver", "due": {"$first": "$due"}}},
+            {"$match": {"due": {"$lte": by}}},
+        )
+        return {group["_id"]: group["due"] for group in groups}
+
+    async def claim(self, receiver: str, now: datetime, limit: int) -> list[str]:
+        """Take a receiver's longest due deliveries, and give their ids."""
+        due = {"receiver": receiver, "due": {"$lte": now}}
+        found = await m.find_ids(self._quick, due, sort=[("due", 1)], limit=limit)
+        wanted = {"_id": m.among(found)}
+        claim = {"claim": secrets.token_hex(8), "due": after(now, self._claim_seconds)}
+        result = await self._quick.update_many({**wanted, "due": {"$lte": now}}, {"$set": claim})
+        if result.modified_count < len(found):  # another replica took some
+            return await m.find_ids(self._quick, wanted | claim)
+        return found
+
+    async def release(self, delivery_ids: Sequence[str], claimed_at: datetime) -> None:
+        """Hand back deliveries claimed by that time. Those claimed anew since are not ours."""
+        ours = {
+            "_id": m.among(delivery_ids),
+            "due": {"$lte": after(claimed_at, self._claim_seconds)},
+        }
+        await self._quick.update_many(ours, {"$min": {"due": claimed_at}})

@@ -1,0 +1,164 @@
+"""The event log: the truth about tasks. Every service changes a task through `commit`."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import NamedTuple
+
+import structlog
+from prometheus_client import Counter
+
+from serpherd_core.domain.tasks.events import Entry, Event, ResultReceived, TaskFailed
+from serpherd_core.domain.tasks.lifecycle import Rule, decide
+from serpherd_core.domain.tasks.stages import has_left
+from serpherd_core.domain.tasks.task import Task, fold
+from serpherd_core.messaging.bus import Bus
+from serpherd_core.runtime import clock
+from serpherd_core.stores.deliveries import DeliveryStore
+from serpherd_core.stores.entries import EntryStore
+from serpherd_core.stores.finished import FinishedStore
+from serpherd_core.stores.mongo import Session
+from serpherd_core.stores.pools import PoolStore
+from serpherd_core.stores.transactions import Transactions
+
+log = structlog.get_logger()
+APPENDED = Counter("serpherd_events", "Events appended to the log.", ["type"])
+
+
+class Change(NamedTuple):
+    """A task after a commit, and the events that the commit gave it."""
+
+    task: Task
+    events: Sequence[Event]
+
+
+OnDurable = Callable[[Iterable[Change]], None]
+
+
+@dataclass
+class EventLog:
+    entries: EntryStore
+    transactions: Transactions
+    _pools: PoolStore
+    _finished: FinishedStore
+    _deliveries: DeliveryStore
+    _bus: Bus
+
+    async def create(
+        self, tasks: Sequence[Task], first: Callable[[Session], Awaitable[object]] | None = None
+    ) -> None:
+        """Store new tasks, all or none, in one transaction with whatever `first` writes."""
+
+        async def write(session: Session) -> None:
+            if first:
+                await first(session)
+            await self.insert(tasks, session)
+
+        await self.transactions.run(write)
+        self.publish_new(tasks)
+
+    async def insert(self, tasks: Sequence[Task], session: Session) -> None:
+        """Store new tasks in the caller's transaction. Call `publish_new` once it has committed."""
+        if tasks:
+            entries = [Entry(task.id, 1, task.created_at, (task.request,)) for task in tasks]
+            await self.entries.insert(entries, session)
+            await self._pools.add(tasks, clock.now(), session)
+
+    def publish_new(self, tasks: Iterable[Task]) -> None:
+        for task in tasks:
+            self._publish([(task, task.request)], task.created_at)
+
+    async def load(self, task_ids: Iterable[str]) -> dict[str, Task]:
+        return fold(await self.entries.of_tasks(task_ids))
+
+    async def commit(
+        self,
+        commands: Iterable[tuple[str, Rule]],
+        known: Mapping[str, Task] | None = None,
+        on_durable: OnDurable | None = None,
+    ) -> dict[str, Change]:
+        """Decide, append, project and publish. A task that does not exist is left out.
+
+        `known` spares a read for tasks that the caller has loaded. If another writer got in first,
+        the unique sequence number refuses the entry, and the rules run again on the newer state.
+        `on_durable` is given the changes without waiting for the pools.
+        """
+        undecided: dict[str, list[Rule]] = defaultdict(list)
+        for task_id, rule in commands:
+            undecided[task_id].append(rule)
+        changes: dict[str, Change] = {}
+        while undecided:
+            tasks = {each: known[each] for each in undecided if each in known} if known else {}
+            tasks |= await self._load_or_forget(undecided.keys() - tasks.keys())
+            changes |= await self._write(tasks, undecided, on_durable)
+            undecided, known = {each: undecided[each] for each in tasks if each not in changes}, {}
+        return changes
+
+    async def apply(self, rule: Rule, task_ids: Iterable[str]) -> dict[str, Change]:
+        return await self.commit((task_id, rule) for task_id in task_ids)
+
+    async def reproject(self, task_ids: Iterable[str]) -> dict[str, Task]:
+        """Bring projections up to date with the log and the time, and give the tasks."""
+        tasks = await self._load_or_forget(set(task_ids))
+        await self._project(list(tasks.values()), clock.now())
+        return tasks
+
+    async def _load_or_forget(self, task_ids: set[str]) -> dict[str, Task]:
+        """A task that has been purged from the log is taken out of its pool."""
+        tasks = await self.load(task_ids)
+        if purged := task_ids - tasks.keys():
+            await self._pools.forget(purged)
+        return tasks
+
+    async def _write(
+        self, tasks: dict[str, Task], rules: dict[str, list[Rule]], on_durable: OnDurable | None
+    ) -> dict[str, Change]:
+        """A task without new events is projected too: its last writer may have died half-way."""
+        now = clock.now()
+        changes = await self._append(tasks, rules, now)
+        news = [(task, event) for task, events in changes.values() for event in events]
+        # Once a task has left its pool, new events concern only its webhook.
+        tried = {task.id: task for task, _ in news if has_left(tasks[task.id])}
+        moved = [task for task, _ in changes.values() if task.id not in tried]
+        # A result frees a slot at once. Other events send their readers to a projection.
+        self._publish((each for each in news if isinstance(each[1], ResultReceived)), now)
+        try:
+            await self._project(moved, now, on_durable and partial(on_durable, changes.values()))
+            await self._deliveries.write(tried.values())
+        finally:
+            self._publish((each for each in news if not isinstance(each[1], ResultReceived)), now)
+        return changes
+
+    async def _append(
+        self, tasks: dict[str, Task], rules: dict[str, list[Rule]], now: datetime
+    ) -> dict[str, Change]:
+        """Gives the changes that won their place in the log."""
+        decided = [decide(task, rules[task.id], now) for task in tasks.values()]
+        lost = await self.entries.append([entry for _, entry in decided if entry])
+        changes = (Change(task, entry.events if entry else ()) for task, entry in decided)
+        return {change.task.id: change for change in changes if change.task.id not in lost}
+
+    async def _project(
+        self, tasks: Sequence[Task], now: datetime, on_durable: Callable[[], None] | None = None
+    ) -> None:
+        """The pool is the outbox, so a task leaves it only after its row and webhook are stored."""
+        await self._record_ends([task for task in tasks if task.is_finished])
+        if on_durable:
+            on_durable()
+        await self._pools.move(tasks, now)
+
+    async def _record_ends(self, tasks: Sequence[Task]) -> None:
+        if tasks:
+            await asyncio.gather(self._finished.add(tasks), self._deliveries.write(tasks))
+
+    def _publish(self, news: Iterable[tuple[Task, Event]], at: datetime) -> None:
+        for task, event in news:
+            APPENDED.labels(type(event).__name__).inc()
+            if isinstance(event, TaskFailed):
+                log.info("task failed", task_id=task.id, code=event.code)
+            else:
+                log.debug("event", task_id=task.id, type=type(event).__name__)
+            self._bus.announce(task, event, at)

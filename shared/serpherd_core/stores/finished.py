@@ -1,0 +1,66 @@
+"""One small row for each finished task, for lists, batch counts, usage and retention."""
+
+from collections.abc import AsyncIterator, Iterable
+from datetime import datetime
+
+from bson import ObjectId
+
+from serpherd_core.domain.tasks.task import State, Task
+from serpherd_core.stores import mongo as m
+
+INDEXES = {
+    "finished_tasks": [
+        m.index("finished_at"),  # older_than, and usage
+        m.index("owner", "_id"),  # this and the rest serve lists of tasks
+        m.index("owner", "state", "_id", where={"state": {"$in": ["failed", "cancelled"]}}),
+        m.index("tags", "_id", where={"tags": {"$exists": True}}),
+    ]
+}
+PAGE = 1000
+
+
+def _row(task: Task) -> m.Document:
+    return m.given(
+        _id=ObjectId(task.id),
+        owner=task.request.owner,
+        kind=task.kind.name,
+        engine=task.engine,
+        state=task.state,
+        cached=task.cached,
+        searched=task.searched,
+        captchas=task.captchas,
+        finished_at=task.finished_at,
+        tags=task.request.options.tags or None,
+    )
+
+
+class FinishedStore:
+    def __init__(self, mongo: m.Mongo) -> None:
+        self._rows = mongo.database.finished_tasks
+
+    async def add(self, tasks: Iterable[Task]) -> None:
+        await m.insert_new(self._rows, [_row(task) for task in tasks])
+
+    async def states(self, task_ids: Iterable[str]) -> dict[str, State]:
+        found = await m.find(self._rows, {"_id": m.among(task_ids)}, projection=["state"])
+        return {str(row["_id"]): row["state"] for row in found}
+
+    async def count(self, batch_id: str) -> int:
+        return await self._rows.count_documents({"_id": m.in_batch(batch_id)})
+
+    async def state_counts(self, batch_id: str) -> tuple[dict[State, int], datetime | None]:
+        """How many of a batch's tasks ended in each state, and when the last one did."""
+        tally = {
+            "$group": {"_id": "$state", "count": {"$sum": 1}, "last": {"$max": "$finished_at"}}
+        }
+        groups = await m.aggregate(self._rows, {"$match": {"_id": m.in_batch(batch_id)}}, tally)
+        last = max((group["last"] for group in groups), default=None)
+        return {group["_id"]: group["count"] for group in groups}, last
+
+    async def older_than(self, cutoff: datetime) -> AsyncIterator[list[str]]:
+        old = self._rows.find({"finished_at": {"$lt": cutoff}}, ["_id"], batch_size=PAGE)
+        while page := await old.to_list(PAGE):
+            yield [str(row["_id"]) for row in page]
+
+    async def remove(self, task_ids: Iterable[str]) -> None:
+        await self._rows.delete_many({"_id": m.among(task_ids)})

@@ -1,0 +1,9 @@
+"""Alembic's entry point. `stores.schema` hands it a connection that holds the lock."""
+
+from alembic import context
+
+context.configure(
+    connection=context.config.attributes["connection"], version_table="serpherd_version"
+)
+with context.begin_transaction():
+    context.run_migrations()

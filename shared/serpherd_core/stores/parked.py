@@ -1,0 +1,43 @@
+"""Dead letters: the messages, and the adopted documents, that a service could not handle."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from bson import json_util
+from msgspec import Struct
+
+from serpherd_core.runtime import clock
+from serpherd_core.stores import mongo as m
+
+BODY_BYTES = 15 << 20
+
+
+class Parked(Struct):
+    id: str
+    service: str
+    parked_at: datetime
+    error: str
+    body: bytes
+
+
+class ParkedStore:
+    def __init__(self, mongo: m.Mongo) -> None:
+        self._parked = mongo.database.parked
+
+    async def add(
+        self, service: str, error: str, what: bytes | m.Document, session: m.Session | None = None
+    ) -> None:
+        body = what if isinstance(what, bytes) else json_util.dumps(what).encode()
+        about = {"service": service, "error": error[:2000], "parked_at": clock.now()}
+        await self._parked.insert_one(about | {"body": body[:BODY_BYTES]}, session=session)
+
+    async def find(self, ids: Sequence[str] = ()) -> list[Parked]:
+        """Those with these ids, or all."""
+        found = await m.find(self._parked, {"_id": m.among(ids)} if ids else {}, sort=[("_id", 1)])
+        return [m.decode(document, Parked) for document in found]
+
+    async def remove(self, ids: Sequence[str]) -> int:
+        return (await self._parked.delete_many({"_id": m.among(ids)})).deleted_count
+
+    async def count(self) -> int:
+        return await self._parked.count_documents({})

@@ -1,0 +1,189 @@
+"""The two pools: one document for each task that is unfinished or has yet to be settled."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from bson import ObjectId
+from pymongo import DeleteMany, UpdateMany
+
+from serpherd_core.domain.tasks.kinds import KINDS
+from serpherd_core.domain.tasks.lanes import Lane
+from serpherd_core.domain.tasks.queries import fields_of
+from serpherd_core.domain.tasks.stages import Stage, pool_position
+from serpherd_core.domain.tasks.task import Task
+from serpherd_core.runtime import worker_urls
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores import mongo as m
+
+READY, UNFINISHED = {"stage": "ready"}, {"stage": {"$ne": "settling"}}
+INDEXES = {
+    kind.pool: [
+        m.index("stage", "due"),  # due
+        m.index("stage", "lane", "_id", where=READY),  # ready_lanes, lane_heads
+        m.index("identity"),  # leaders, followers
+        m.index("owner", "_id"),  # count, oldest, and lists of tasks
+        m.index("tags", "_id", where={"tags": {"$exists": True}}),
+    ]
+    for kind in KINDS.values()
+}
+
+
+class Progress(NamedTuple):
+    """The fields that change. Tasks that move together share them, and so share one update."""
+
+    seq: int
+    stage: Stage
+    due: datetime
+    status: int
+    searched: int
+    lane: str
+    began_at: datetime | None
+
+
+class Pooled(NamedTuple):
+    """A task, as far as choosing it and finding its identical tasks takes."""
+
+    task_id: str
+    identity: str
+    lane: Lane
+
+
+def progress_of(task: Task, now: datetime, settings: Settings) -> Progress | None:
+    if not (where := pool_position(task, now, min(settings.sweep_seconds / 2, 10))):
+        return None
+    status = int(where.stage == "running")
+    return Progress(task.seq, *where, status, task.searched, str(task.lane), task.began_at)
+
+
+class PoolStore:
+    def __init__(self, mongo: m.Mongo, settings: Settings) -> None:
+        self._pools, self._settings = mongo.pools, settings
+
+    async def add(self, tasks: Iterable[Task], now: datetime, session: m.Session) -> None:
+        for kind, documents in self._documents(tasks, now).items():
+            await self._pools[kind].insert_many(documents, ordered=False, session=session)
+
+    async def restore(self, tasks: Iterable[Task], now: datetime) -> None:
+        for kind, documents in self._documents(tasks, now).items():
+            await m.insert_new(self._pools[kind], documents)
+
+    def _documents(self, tasks: Iterable[Task], now: datetime) -> dict[str, list[m.Document]]:
+        documents: dict[str, list[m.Document]] = defaultdict(list)
+        for task in tasks:
+            if progress := progress_of(task, now, self._settings):
+                request = task.request
+                document = fields_of(request.query) | progress._asdict()
+                document |= {"owner": request.owner, "identity": request.identity}
+                document |= m.given(_id=ObjectId(task.id), tags=request.options.tags or None)
+                document["webhook_url"] = worker_urls.result_url(self._settings, task)
+                document["proxy_url"] = worker_urls.proxy_url(self._settings, task)
+                documents[task.kind.name].append(document)
+        return documents
+
+    async def move(self, tasks: Iterable[Task], now: datetime) -> None:
+        """Bring documents up to date. One that a later event has reached is left alone."""
+        groups: dict[str, dict[Progress | None, list[str]]] = {}
+        for task in tasks:
+            in_pool = groups.setdefault(task.kind.name, defaultdict(list))
+            in_pool[progress_of(task, now, self._settings)].append(task.id)
+        for kind, moves in groups.items():
+            writes = [
+                UpdateMany({"_id": m.among(ids), "seq": {"$lte": to.seq}}, {"$set": to._asdict()})
+                if to
+                else DeleteMany({"_id": m.among(ids)})
+                for to, ids in moves.items()
+            ]
+            await self._pools[kind].bulk_write(writes, ordered=False)
+
+    async def postpone(self, task_id: str, until: datetime) -> None:
+        for pool in self._pools.values():
+            await pool.update_one({"_id": ObjectId(task_id)}, {"$max": {"due": until}})
+
+    async def forget(self, task_ids: Collection[str]) -> None:
+        for pool in self._pools.values():
+            await pool.delete_many({"_id": m.among(task_ids), "seq": {"$exists": True}})
+
+    async def due(self, stage: Stage, by: datetime, limit: int) -> dict[str, datetime]:
+        """The tasks in a stage that are due by then, the earliest `limit` of each pool."""
+        query = {"stage": stage, "due": {"$lte": by}}
+        found = await self._find(query, ["due"], sort=[("due", 1)], limit=limit)
+        return {str(each["_id"]): each["due"] for each in found}
+
+    async def ready_lanes(self) -> list[Lane]:
+        """The lanes that hold work. This reads one index entry for each lane."""
+        names = [await pool.distinct("lane", READY) for pool in self._pools.values()]
+        return [Lane.parse(name) for some in names for name in some]
+
+    async def lane_heads(self, lane: Lane, limit: int, skip: Collection[str]) -> list[Pooled]:
+        """The oldest tasks of a lane."""
+        others = {"$nin": m.among(skip)["$in"]} if skip else None
+        query, pool = READY | m.given(lane=str(lane), _id=others), self._pools[lane.kind]
+        found = await m.find(pool, query, projection=["identity"], sort=[("_id", 1)], limit=limit)
+        return [Pooled(str(each["_id"]), each["identity"], lane) for each in found]
+
+    async def leaders(self, tasks: Iterable[Pooled]) -> dict[str, tuple[str, datetime]]:
+        """For each of their identities that is being scraped: the latest task, and its start."""
+        found = await self._with_identity(tasks, UNFINISHED | {"began_at": {"$type": "date"}})
+        found.sort(key=lambda each: each["began_at"])
+        return {each["identity"]: (str(each["_id"]), each["began_at"]) for each in found}
+
+    async def followers(self, tasks: Iterable[Pooled]) -> dict[str, str]:
+        """Identical tasks that have never been dispatched, each with its identity."""
+        found = await self._with_identity(tasks, {"began_at": None})
+        return {str(each["_id"]): each["identity"] for each in found}
+
+    async def _with_identity(self, tasks: Iterable[Pooled], query: m.Document) -> list[m.Document]:
+        identities, found = defaultdict(list), []
+        for task in tasks:
+            identities[task.lane.kind].append(task.identity)
+        for kind, some in identities.items():
+            wanted = query | {"identity": {"$in": some}}
+            found += await m.find(self._pools[kind], wanted, projection=["identity", "began_at"])
+        return found
+
+    async def unfinished_ids(self, owner: int | None = None, batch_id: str = "") -> list[str]:
+        """Some of them: up to 1,000 from each pool."""
+        query = UNFINISHED | m.given(owner=owner, _id=m.in_batch(batch_id) if batch_id else None)
+        return [str(each["_id"]) for each in await self._find(query, ["_id"], limit=1000)]
+
+    async def stages(self, task_ids: Iterable[str]) -> dict[str, str]:
+        """The stage of each of these tasks that is in a pool."""
+        found = await self._find({"_id": m.among(task_ids)}, ["stage"])
+        return {str(each["_id"]): each.get("stage", "foreign") for each in found}
+
+    async def stage_counts(self, batch_id: str) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for pool in self._pools.values():
+            match = {"$match": {"_id": m.in_batch(batch_id)}}
+            groups = await m.aggregate(pool, match, {"$sortByCount": "$stage"})
+            counts.update({group["_id"]: group["count"] for group in groups})
+        return counts
+
+    async def oldest(self, owner: int | None = None) -> tuple[str, int | None] | None:
+        """The id and the owner of the oldest task."""
+        found = await self._find(m.given(owner=owner), ["owner"], sort=[("_id", 1)], limit=1)
+        return min(((str(each["_id"]), each.get("owner")) for each in found), default=None)
+
+    async def count(self, owner: int | None = None, stage: Stage | None = None) -> int:
+        query = m.given(owner=owner, stage=stage)
+        return sum([await pool.count_documents(query) for pool in self._pools.values()])
+
+    async def size(self) -> int:
+        """How many documents both pools hold, from the store's own counters."""
+        counts = (pool.estimated_document_count() for pool in self._pools.values())
+        return sum(await asyncio.gather(*counts))
+
+    async def foreign(self, kind: str) -> list[m.Document]:
+        """Some of the documents that another program wrote."""
+        return await m.find(self._pools[kind], {"stage": None}, limit=1000)
+
+    async def remove_foreign(self, kind: str, found: list[m.Document], session: m.Session) -> None:
+        these = {"_id": {"$in": [each["_id"] for each in found]}}
+        await self._pools[kind].delete_many(these, session=session)
+
+    async def _find(self, query: m.Document, fields: list[str], **more: Any) -> list[m.Document]:
+        searches = (m.find(pool, query, projection=fields, **more) for pool in self._pools.values())
+        return [document for found in await asyncio.gather(*searches) for document in found]

@@ -1,0 +1,107 @@
+"""Making the stores ready: MySQL's tables, MongoDB's indexes, and the checks at each start."""
+
+from functools import partial
+
+from pymongo.errors import OperationFailure
+from sqlalchemy import Connection, text
+from sqlalchemy.exc import DBAPIError
+
+from serpherd_core.runtime.outages import OutageError, retry_during_outage
+from serpherd_core.runtime.settings import Settings, SettingsError
+from serpherd_core.runtime.vault import Vault
+from serpherd_core.stores import (
+    checks,
+    deliveries,
+    entries,
+    finished,
+    idempotency,
+    notices,
+    pools,
+    trackers,
+    usage,
+)
+from serpherd_core.stores.mongo import Mongo
+from serpherd_core.stores.mysql import MySQL, error_code
+from serpherd_core.stores.tables import proxies, servers
+
+VERSION = 1  # of both stores' schemas, and the name of the latest Alembic revision
+NO_SUCH_TABLE = 1146
+
+
+async def create_indexes(mongo: Mongo) -> None:
+    stores = entries, pools, finished, deliveries, notices, idempotency, usage, trackers, checks
+    for store in stores:
+        for name, indexes in store.INDEXES.items():
+            await mongo.database[name].create_indexes(indexes)
+
+
+def _upgrade_tables(connection: Connection) -> None:
+    from alembic import command, config  # slow to import, and seldom needed
+
+    alembic = config.Config(attributes={"connection": connection})
+    alembic.set_main_option("script_location", "serpherd_core.stores:migrations")
+    command.upgrade(alembic, "head")
+
+
+async def _mysql_version(mysql: MySQL) -> int:
+    try:
+        rows = await mysql.read(text("SELECT version_num FROM serpherd_version"))
+    except DBAPIError as error:
+        if error_code(error) != NO_SUCH_TABLE:
+            raise
+        return 0
+    return int(rows[0][0]) if rows else 0
+
+
+async def _prepare(mongo: Mongo, mysql: MySQL, key: str, migrate: bool, new_key: bool) -> None:
+    this = {"_id": "schema"}
+    record = await mongo.database.meta.find_one(this) or {"version": 0}
+    versions = {record["version"]}
+    try:
+        versions.add(await _mysql_version(mysql))
+    except OutageError:
+        if versions != {VERSION}:  # else start without MySQL: much works while it is down
+            raise
+    if max(versions) > VERSION:
+        raise SettingsError(f"The stores are at schema {max(versions)}: use a newer Serpherd.")
+    rekey = record.get("key", key) != key
+    if rekey and not new_key:
+        raise SettingsError(
+            "SERPHERD_SECRET_KEY is not the key that these stores were set up with. Put that key "
+            "back, or run `serpherd migrate --new-key` to give up every secret made with it."
+        )
+    if versions == {VERSION} and not rekey:
+        return
+    if not migrate:
+        raise SettingsError(
+            f"The stores are at schema {min(versions)}, and this Serpherd needs {VERSION}. "
+            "Run `serpherd migrate`, or set AUTO_MIGRATE_DATABASE=true."
+        )
+    async with mysql.exclusively() as connection:
+        await connection.run_sync(_upgrade_tables)
+        if rekey:
+            await connection.execute(servers.update().values(secret=None))
+            encrypted = proxies.update().where(proxies.c.password.is_not(None))
+            await connection.execute(encrypted.values(password=None, is_active=False))
+        await connection.commit()
+        await create_indexes(mongo)
+        await mongo.database.meta.replace_one(this, {"version": VERSION, "key": key}, upsert=True)
+
+
+async def prepare(
+    settings: Settings, *, migrate: bool, new_key: bool = False, wait: bool = True
+) -> None:
+    """Migrate the stores, or check that they need no migration. `wait` sits out an outage."""
+    mongo, mysql = Mongo(settings.mongo_url), MySQL(settings.mysql_url)
+    key = Vault(settings.secret_key).key_for("fingerprint").hex()
+    try:
+        attempt = partial(_prepare, mongo, mysql, key, migrate, new_key)
+        await (retry_during_outage(attempt) if wait else attempt())
+    except DBAPIError as error:
+        raise SettingsError(f"SERPHERD_MYSQL_URL: MySQL said {error.orig}") from None
+    except OperationFailure as error:
+        reason = (error.details or {}).get("errmsg")
+        raise SettingsError(f"SERPHERD_MONGO_URL: MongoDB said {reason}") from None
+    finally:
+        await mysql.close()
+        mongo.client.close()

@@ -1,0 +1,145 @@
+"""The MySQL tables as they are today. `migrations/` makes them."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Dialect,
+    Index,
+    Integer,
+    MetaData,
+    String,
+    Table,
+    Text,
+    TypeDecorator,
+)
+from sqlalchemy.dialects.mysql import BIGINT, DATETIME, MEDIUMTEXT, TINYINT
+
+from serpherd_core.runtime import clock
+
+ID = BIGINT(unsigned=True)
+metadata = MetaData()
+
+
+class UtcTime(TypeDecorator[datetime]):
+    """A time in UTC. MySQL's DATETIME has no zone, and the driver drops one without converting."""
+
+    impl = DATETIME(fsp=3)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value.replace(tzinfo=UTC) if isinstance(value, datetime) else None
+
+
+def _record() -> list[Column[Any]]:
+    return [
+        Column("id", ID, primary_key=True),
+        Column("created_at", UtcTime, default=clock.now),
+        Column("updated_at", UtcTime, default=clock.now),
+        Column("deleted_at", UtcTime, index=True),
+    ]
+
+
+users = Table(
+    "users",
+    metadata,
+    *_record(),
+    Column("name", String(255)),
+    Column("password", String(255)),
+    Column("email", String(255), unique=True),
+    Column("first_name", String(255)),
+    Column("last_name", String(255)),
+    Column("role", TINYINT),
+    Column("webhook_secret_version", Integer, nullable=False),
+    Column("old_webhook_secret_until", UtcTime),
+    Column("requests_per_minute", Integer),
+    Column("max_waiting_tasks", Integer),
+    Column("cleared_at", UtcTime),  # when a deleted user's tasks and trackers were ended
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    *_record(),
+    Column("user_id", ID, nullable=False, index=True),
+    Column("name", String(255), nullable=False),
+    Column("prefix", String(16), nullable=False),
+    Column("digest", String(64), nullable=False, unique=True),
+)
+
+servers = Table(
+    "servers",
+    metadata,
+    *_record(),
+    Column("name", String(255)),
+    Column("ip", String(255)),
+    Column("is_active", Boolean),
+    Column("is_priority", Boolean),
+    Column("limit_process", Integer),
+    Column("current_process", Integer),
+    Column("secret", Text),  # encrypted
+    Column("serves", JSON(none_as_null=True)),
+    Column("down_since", UtcTime),
+    Column("down_reason", String(255)),
+)
+
+leases = Table(
+    "leases",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("server_id", ID, nullable=False, index=True),
+    Column("task_id", String(24), nullable=False),
+    Column("task_seq", Integer, nullable=False),
+    Column("identity", String(32), nullable=False, index=True),
+    Column("granted_at", UtcTime, nullable=False),
+    Column("review_at", UtcTime, nullable=False, index=True),
+)
+
+# One row. Dispatchers lock it to take turns, and keep their shared counters in it.
+ledger = Table(
+    "ledger",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("counters", MEDIUMTEXT, nullable=False),
+)
+
+engines = Table(
+    "engines",
+    metadata,
+    Column("name", String(32), primary_key=True),
+    Column("per_minute", Integer),
+)
+
+proxies = Table(
+    "proxies",
+    metadata,
+    *_record(),
+    Column("scheme", String(8), nullable=False),
+    Column("host", String(255), nullable=False),
+    Column("port", Integer, nullable=False),
+    Column("username", String(255), nullable=False),
+    Column("password", Text),  # encrypted
+    Column("is_active", Boolean, nullable=False),
+    Column("turn", BIGINT, nullable=False),  # when it was last issued, in microseconds
+    Index("uq_proxies_address", "scheme", "host", "port", "username", unique=True),
+    Index("ix_proxies_turn", "is_active", "turn"),
+)
+
+# How each proxy has fared on each engine or crawled domain.
+proxy_sites = Table(
+    "proxy_sites",
+    metadata,
+    Column("proxy_id", ID, primary_key=True),
+    Column("site", String(300), primary_key=True),
+    Column("successes", BIGINT, nullable=False),
+    Column("captchas", BIGINT, nullable=False),
+    Column("errors", BIGINT, nullable=False),
+    Column("streak", Integer, nullable=False),  # captchas since the last success
+    Column("rest_until", UtcTime, index=True),
+)

@@ -1,0 +1,73 @@
+"""Users and their API keys."""
+
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
+
+from sqlalchemy import func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from serpherd_core.runtime import clock
+from serpherd_core.stores.mysql import Row
+from serpherd_core.stores.records import RecordStore, Values
+from serpherd_core.stores.tables import api_keys, users
+
+ADMIN, USER = 0, 1
+LIVING = users.select().where(users.c.deleted_at.is_(None))
+ADMINS = select(users.c.id).where(users.c.role == ADMIN, users.c.deleted_at.is_(None))
+
+
+class LastAdminError(Exception):
+    """The change would have left no admin."""
+
+
+class UserStore(RecordStore):
+    table = users
+
+    async def with_ids(self, user_ids: Collection[int]) -> Sequence[Row]:
+        return await self._mysql.read(LIVING.where(users.c.id.in_(user_ids)))
+
+    async def with_key(self, digest: str) -> Row | None:
+        holder = LIVING.join(api_keys, api_keys.c.user_id == users.c.id)
+        valid = api_keys.c.digest == digest, api_keys.c.deleted_at.is_(None)
+        return next(iter(await self._mysql.read(holder.where(*valid))), None)
+
+    async def change(self, values: Values, **columns: object) -> bool:
+        """Every admin is locked, which keeps two of them from removing each other at once."""
+
+        async def work(db: AsyncConnection) -> bool:
+            await db.execute(ADMINS.with_for_update())
+            is_found = bool((await db.execute(self._update(values, columns))).rowcount)
+            if is_found and not (await db.execute(ADMINS)).first():
+                raise LastAdminError
+            return is_found
+
+        return await self._mysql.transaction(work)
+
+    async def delete(self, user_id: int) -> bool:
+        """The email is rewritten, so that it can be used again."""
+        email = func.left(func.concat("deleted/", users.c.id, "/", users.c.email), 255)
+        return await self.change({"deleted_at": clock.now(), "email": email}, id=user_id)
+
+    async def rotate_webhook_secret(self, user_id: int, overlap_seconds: int) -> None:
+        version = {"webhook_secret_version": users.c.webhook_secret_version + 1}
+        until = {"old_webhook_secret_until": clock.from_now(overlap_seconds)}
+        await self.change({**version, **until}, id=user_id)
+
+    async def deleted_with_work(self) -> Sequence[Row]:
+        """The deleted users whose tasks and trackers have not all been ended yet."""
+        deleted = users.select().where(users.c.deleted_at.is_not(None))
+        return await self._mysql.read(deleted.where(users.c.cleared_at.is_(None)))
+
+    async def mark_cleared(self, user_id: int) -> None:
+        this = users.update().where(users.c.id == user_id)
+        await self._mysql.write(this.values(cleared_at=clock.now()))
+
+    @asynccontextmanager
+    async def setting_up(self) -> AsyncIterator[None]:
+        """Lets one replica at a time make the first admin."""
+        async with self._mysql.exclusively():
+            yield
+
+
+class ApiKeyStore(RecordStore):
+    table = api_keys

@@ -1,0 +1,92 @@
+"""Reading request bodies within limits, and writing JSON."""
+
+import codecs
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+import msgspec
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
+from starlette.datastructures import MutableHeaders
+
+from serpherd_core.domain.tasks.views import encode_json
+from serpherd_core.web.problems import ProblemError, invalid
+
+MIB = 1 << 20
+BODY_LIMIT = 4 * MIB
+DEPTH_LIMIT = 32
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    """The body, or a 413 as soon as it is known to pass the limit."""
+    declared = request.headers.get("content-length", "")
+    size = int(declared) if declared.isdecimal() else 0
+    chunks = []
+    if size <= limit:
+        size = 0
+        async for chunk in request.stream():
+            if (size := size + len(chunk)) > limit:
+                break
+            chunks.append(chunk)
+    if size > limit:
+        detail = f"The body is larger than the limit of {limit // MIB} MiB."
+        # Closing stops the server from reading the rest only to throw it away.
+        endless = not declared or size > 16 * limit
+        raise ProblemError(413, detail, headers={"Connection": "close"} if endless else None)
+    return b"".join(chunks)
+
+
+def parse_json(body: bytes) -> Any:
+    """Strict JSON in UTF-8, so no NaN and no lone surrogate. A byte order mark is forgiven."""
+    too_deep = invalid(("body", f"is nested deeper than the limit of {DEPTH_LIMIT}"))
+    try:
+        if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            body = body.decode("utf-16").encode()
+        value = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8))
+    except RecursionError:
+        raise too_deep from None
+    except UnicodeError:
+        raise invalid(("body", "is not valid UTF-8")) from None
+    except ValueError as error:
+        raise invalid(("body", f"is not valid JSON ({error})")) from None
+    if body.count(b"{") + body.count(b"[") > DEPTH_LIMIT and depth(value) > DEPTH_LIMIT:
+        raise too_deep
+    return value
+
+
+def depth(value: Any) -> int:
+    level, levels = [value], 0
+    while level := [each for each in level if isinstance(each, dict | list)]:
+        level = [item for each in level for item in (each.values() if type(each) is dict else each)]
+        levels += 1
+    return levels
+
+
+def json_response(content: object, status: int = 200) -> Response:
+    return Response(encode_json(content), status, media_type="application/json")
+
+
+class JsonRequest(Request):
+    async def body(self) -> bytes:
+        if not hasattr(self, "_body"):
+            self._body = await read_body(self, BODY_LIMIT)
+        return self._body
+
+    async def json(self) -> Any:
+        return parse_json(await self.body())
+
+
+class JsonRoute(APIRoute):
+    """A route whose body model is read as limited JSON, whatever its content type claims.
+
+    That is safe from cross-site forms, since no route accepts a cookie.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+            return await handler(JsonRequest(request.scope, request.receive))
+
+        return handle if self.body_field else handler

@@ -1,0 +1,88 @@
+"""Errors as RFC 9457 problem documents that name the field and the cause."""
+
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pymongo.errors import PyMongoError
+from starlette.exceptions import HTTPException as RoutingError
+from starlette.requests import ClientDisconnect
+
+from serpherd.models import Problem
+from serpherd_core.runtime.outages import OutageError, describe, is_outage
+
+MEDIA_TYPE = "application/problem+json"
+MOST_ERRORS = 20
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    status: {"model": Problem, "description": meaning}
+    for status, meaning in (("4XX", "The request was refused."), (503, "A store is down: retry."))
+}
+
+
+class ProblemError(HTTPException):
+    """Raise this to answer with a problem. `errors` pairs each field with its cause."""
+
+    def __init__(
+        self,
+        status: int,
+        detail: str,
+        *,
+        errors: Sequence[tuple[str, str]] = (),
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(status, detail, headers)
+        self.errors = errors
+
+
+def invalid(*errors: tuple[str, str]) -> ProblemError:
+    shown = errors[:MOST_ERRORS]
+    return ProblemError(422, "; ".join(f"{field}: {cause}" for field, cause in shown), errors=shown)
+
+
+def not_found(what: str) -> ProblemError:
+    return ProblemError(404, f"There is no such {what}.")
+
+
+def retry_later(status: int, detail: str, seconds: float) -> ProblemError:
+    return ProblemError(status, detail, headers={"Retry-After": str(max(1, int(seconds + 0.999)))})
+
+
+def field_name(location: Sequence[int | str]) -> str:
+    """`("body", "engines", 1)` gives `engines[1]`."""
+    path = "".join(f"[{p}]" if isinstance(p, int) else f".{p[:80]}" for p in location[1:])
+    return path.removeprefix(".") or str(location[0])
+
+
+def cause_of(error: Mapping[str, Any]) -> str:
+    """A pydantic error in words. Its input is left out: it may be huge, or a secret."""
+    plain = {"extra_forbidden": "is not a known field", "missing": "is required"}
+    return plain.get(error["type"], str(error["msg"]).removeprefix("Value error, "))
+
+
+def response_to(error: Exception) -> Response:
+    """The answer to a refusal or an outage. Any other error is raised again."""
+    if isinstance(error, RequestValidationError):
+        error = invalid(*((field_name(e["loc"]), cause_of(e)) for e in error.errors()))
+    elif isinstance(error, ClientDisconnect):
+        error = ProblemError(400, "The request ended early.")
+    elif is_outage(error):
+        error = retry_later(503, f"{describe(error)}. Send the request again.", 2)
+    if not isinstance(error, RoutingError):
+        raise error
+    status = error.status_code
+    document: dict[str, Any] = {"type": "about:blank", "title": HTTPStatus(status).phrase}
+    document |= {"status": status, "detail": error.detail}
+    if errors := getattr(error, "errors", None):
+        document["errors"] = [{"field": field, "message": cause} for field, cause in errors]
+    return Response(msgspec.json.encode(document), status, error.headers, MEDIA_TYPE)
+
+
+def answer_with_problems(app: FastAPI) -> None:
+    async def handle(request: Request, error: Exception) -> Response:
+        return response_to(error)
+
+    for kind in (RoutingError, RequestValidationError, OutageError, PyMongoError, ClientDisconnect):
+        app.add_exception_handler(kind, handle)

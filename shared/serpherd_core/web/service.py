@@ -1,0 +1,146 @@
+"""The shell of a service: its application, its health routes, and the server that runs it."""
+
+import asyncio
+import gc
+import resource
+import socket
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from importlib.metadata import version
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, Response
+from prometheus_client import CONTENT_TYPE_LATEST, Gauge, generate_latest
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from serpherd_core.messaging import asyncapi
+from serpherd_core.messaging.inbox import Inbox
+from serpherd_core.messaging.routing import SUBSCRIPTIONS
+from serpherd_core.runtime.outages import OutageError
+from serpherd_core.runtime.service import Service
+from serpherd_core.runtime.settings import SettingsError
+from serpherd_core.stores.all import Stores
+from serpherd_core.web.bodies import json_response
+from serpherd_core.web.problems import RESPONSES, answer_with_problems
+
+STORE_UP = Gauge("serpherd_store_up", "Whether this process can reach a store.", ["store"])
+QUEUED = Gauge("serpherd_queue_messages", "Messages waiting in a service's queue.", ["queue"])
+
+
+class IgnoreTrailingSlash:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            scope["path"] = scope["path"].rstrip("/") or "/"
+        await self._app(scope, receive, send)
+
+
+async def store_states(stores: Stores) -> dict[str, bool]:
+    async def answers(check: Awaitable[object]) -> bool:
+        try:
+            return await asyncio.wait_for(check, 2) is not False
+        except Exception:
+            return False
+
+    pinged: dict[str, Any] = {"mongodb": stores.mongo, "mysql": stores.mysql, "redis": stores.redis}
+    replies = await asyncio.gather(*(answers(each.ping()) for each in pinged.values()))
+    states = dict(zip(pinged, replies, strict=True))
+    return {**states, "rabbitmq": stores.bus.is_connected}
+
+
+def service_app(service: Service, stores: Stores, description: str = "") -> FastAPI:
+    """An application that opens the stores, runs the service, and has its health routes."""
+    name, needs, parts, handle, measure = service
+    if handle:
+        stores.bus.subscribe(name, Inbox(name, handle, stores.parked).receive)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for part in (stores, *parts):
+                await stack.enter_async_context(part)
+            yield
+
+    app = FastAPI(
+        title=f"Serpherd {name}",
+        description=description,
+        version=version("serpherd"),
+        lifespan=lifespan,
+        redirect_slashes=False,
+        redoc_url=None,
+        responses=RESPONSES,
+    )
+    app.add_middleware(IgnoreTrailingSlash)
+    answer_with_problems(app)
+
+    @app.get("/healthz", tags=["operations"])
+    async def healthz() -> dict[str, str]:
+        """The process is alive."""
+        return {"status": "ok", "service": name}
+
+    @app.get("/readyz", tags=["operations"])
+    async def readyz() -> Response:
+        """200 while the stores that this service cannot work without answer, else 503."""
+        states = await store_states(stores)
+        ready = all(states[store] for store in needs)
+        return json_response({"ready": ready, "stores": states}, 200 if ready else 503)
+
+    @app.get("/asyncapi.json", include_in_schema=False)
+    async def events() -> Response:
+        return json_response(asyncapi.document())
+
+    @app.get("/metrics", tags=["operations"], response_class=Response)
+    async def metrics() -> Response:
+        """Prometheus metrics."""
+        states = await store_states(stores)
+        for store, is_up in states.items():
+            STORE_UP.labels(store).set(is_up)
+        with suppress(OutageError):
+            if name in SUBSCRIPTIONS:
+                QUEUED.labels(name).set(await stores.bus.backlog(name))
+        if measure and all(states[store] for store in needs):
+            await measure()
+        return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+
+    return app
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Replicas on one machine may share the port."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+    try:
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        advice = "Choose another with --host and --port."
+        raise SettingsError(f"Cannot listen on {host}:{port}: {error.strerror}. {advice}") from None
+    return listener
+
+
+class Server(uvicorn.Server):
+    async def main_loop(self) -> None:
+        """Tick twice a second. uvicorn's ten ticks would be most of what an idle service costs."""
+        while not await self.on_tick(0):
+            await asyncio.sleep(0.5)
+
+
+def serve(app: ASGIApp, listener: socket.socket) -> None:
+    """Run until SIGINT or SIGTERM."""
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
+    gc.freeze()  # what the imports made lives for good, so the collector need not visit it
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=5,
+    )
+    Server(config).run(sockets=[listener])

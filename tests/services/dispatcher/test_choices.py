@@ -1,0 +1,155 @@
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+from hypothesis import given as any_of
+from hypothesis import settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from serpherd_core.domain.fleet import Fleet, Server
+from serpherd_core.domain.tasks.lanes import Lane
+from serpherd_dispatcher.fair_queueing import FairQueue
+from serpherd_dispatcher.server_choice import LeaseRequest, LeaseRow, ServerChoice, allocate
+from serpherd_dispatcher.server_health import FAILING_TASKS, ServerHealth
+from serpherd_ingest.tasks.wait_reasons import lane_reason
+from tests.kit.given import MISSED, T0, at, given
+
+quick = settings(derandomize=True, max_examples=100, deadline=None)
+LANE = Lane(1, "google", "normal")
+
+
+def server(number, priority=False, limit=1000, busy=0, **more):
+    return Server(number, "host", "", priority, limit, busy, **more)
+
+
+def take(fleet, times, lane=LANE, now=T0):
+    choice = ServerChoice(fleet, (), now)
+    taken = [chosen.id for _ in range(times) if (chosen := choice.take(lane))]
+    return taken, choice.fleet_afterwards()
+
+
+def test_every_seven_dispatches_split_five_to_two_across_transactions():
+    fleet, taken = Fleet([server(1, priority=True), server(2)]), []
+    for size in (1, 3, 2, 9, 6):
+        more, fleet = take(fleet, size)
+        taken += more
+    assert all(Counter(taken[n : n + 7]) == {1: 5, 2: 2} for n in range(15))
+
+
+@quick
+@any_of(st.lists(st.tuples(st.booleans(), st.integers(0, 6), st.integers(0, 8)), max_size=5))
+def test_every_free_slot_is_used_and_none_beyond(servers):
+    fleet = Fleet([server(n, *each) for n, each in enumerate(servers)])
+    assert Counter(take(fleet, 100)[0]) == Counter({s.id: s.free for s in fleet.servers})
+
+
+def test_a_server_that_was_full_does_not_get_a_burst_to_catch_up():
+    _, fleet = take(Fleet([server(1, priority=True), server(2, limit=1)]), 500)
+    fleet = replace(fleet, servers=[server(1, priority=True), server(2)])
+    assert Counter(take(fleet, 7)[0]) == {1: 5, 2: 2}
+
+
+def test_a_retry_avoids_its_last_server_only_if_there_is_another():
+    retry = LANE._replace(avoid_server=1)
+    assert take(Fleet([server(1), server(2)]), 2, retry)[0] == [2, 2]
+    assert take(Fleet([server(1), server(2, serves=["bing"])]), 2, retry)[0] == [1, 1]
+    assert take(Fleet([server(1), server(2, down_since=T0)]), 2, retry)[0] == [1, 1]
+
+
+def test_an_engine_limit_is_met_and_not_passed_and_leaves_other_engines_alone():
+    fleet, started = Fleet([server(1)], {"google": 90}), 0
+    for tenth in range(600):
+        taken, fleet = take(fleet, 5, now=at(tenth / 10))
+        started += len(taken)
+    assert 90 <= started <= 91
+    assert len(take(fleet, 5, LANE._replace(engine="bing"), at(60))[0]) == 5
+
+
+def test_identical_tasks_get_one_lease_unless_one_wants_a_fresher_scrape():
+    one, twin = (given(MISSED, task_id=letter * 24) for letter in "ab")
+    fresh = given(MISSED, task_id="c" * 24, max_age=0)
+    fleet = Fleet([server(1)])
+    _, grants, passed = allocate(fleet, LeaseRequest([one, twin], "ab"), [], at(1))
+    assert ([grant.task for grant in grants], passed) == ([one], [twin.id])
+    earlier = LeaseRow("L", one.id, one.seq, one.request.identity, at(-1))
+    _, grants, passed = allocate(fleet, LeaseRequest([one, twin, fresh], "cde"), [earlier], at(1))
+    assert ([grant.task for grant in grants], passed) == ([fresh], [one.id, twin.id])
+
+
+def served(lanes, rounds, slots):
+    queue, picks = FairQueue(), []
+    for _ in range(rounds):
+        for lane in queue.pick(dict.fromkeys(lanes, 10_000), slots):
+            queue.note_served(lane)
+            picks.append(lane)
+    return picks
+
+
+@quick
+@any_of(st.integers(1, 7))
+def test_users_take_turns_however_many_lanes_each_has(slots):
+    many = [Lane(1, engine, "high") for engine in ("google", "bing", "yahoo")]
+    owners = [lane.owner for lane in served([*many, Lane(2, "google", "low")], 12, slots)]
+    assert all(one != other for one, other in pairwise(owners))
+
+
+@pytest.mark.parametrize(
+    "fleet",
+    [
+        Fleet([server(1, limit=3)], {"google": 60}),
+        Fleet([server(1, limit=1, serves=["google"]), server(2, limit=3, serves=["bing"])]),
+    ],
+)
+def test_a_user_who_is_busy_on_other_engines_still_gets_half_of_a_scarce_one(fleet):
+    lanes, queue, got = (
+        [LANE, LANE._replace(engine="bing"), LANE._replace(owner=2)],
+        FairQueue(),
+        [],
+    )
+    for tenth in range(1000):
+        choice = ServerChoice(fleet, (), at(tenth / 10))
+        room = {lane: choice.room(lane) for lane in lanes}
+        scarce = list(filter(choice.is_scarce, ("google", "bing")))
+        for lane in filter(choice.take, queue.pick(room, choice.slots, scarce)):
+            queue.note_served(lane)
+            got.append(lane)
+    assert got.count(lanes[0]) >= 50
+    assert abs(got.count(lanes[0]) - got.count(lanes[2])) <= 1
+
+
+def test_high_priority_goes_first_without_starving_low():
+    picks = served([Lane(1, "google", p) for p in ("low", "normal", "high")], 32, 1)
+    assert picks[0].priority == "high"
+    assert Counter(lane.priority for lane in picks) == {"high": 24, "normal": 6, "low": 2}
+
+
+def test_a_blocked_lane_costs_its_owner_no_turn():
+    blocked, free = LANE, LANE._replace(engine="bing")
+    assert FairQueue().pick({blocked: 0, free: 3}, 5) == [free] * 3
+
+
+def test_a_lane_survives_being_written_down():
+    for lane in (LANE, Lane(7, "anchor_text", "low", 3, (1, 2))):
+        assert Lane.parse(str(lane)) == lane
+
+
+def test_errors_blame_the_server_unless_it_takes_other_tasks():
+    broken, fussy = ServerHealth(), ServerHealth()
+    fussy.note_accepted(at(1))
+    for number in range(FAILING_TASKS):
+        assert not broken.note_error(f"task{number}", offered_at=T0)
+        assert fussy.note_error(f"task{number}", offered_at=T0)
+    assert (broken.is_failing, fussy.is_failing) == (True, False)
+
+
+def test_each_way_of_waiting_has_its_reason():
+    fleets = {
+        "no_server": Fleet([server(1, serves=["bing"])]),
+        "servers_down": Fleet([server(1, down_since=T0)]),
+        "servers_full": Fleet([server(1, limit=1, busy=1)]),
+        "engine_limit": Fleet([server(1)], {"google": 1}),
+        "proxies_resting": Fleet([server(1)], without_proxy=frozenset({"google"})),
+        "in_line": Fleet([server(1)]),
+    }
+    assert [lane_reason(LANE, fleet).code for fleet in fleets.values()] == list(fleets)

@@ -1,0 +1,42 @@
+import pytest
+
+from serpherd_core.web.problems import ProblemError
+from serpherd_ingest.files.uploads import decode_text
+from serpherd_ingest.proxies.list_files import read_list
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("p.example:80", ("http", "p.example", 80, None, None)),
+        ("p.example:80:u:a:b", ("http", "p.example", 80, "u", "a:b")),
+        ("p.example:80:u:p@ss", ("http", "p.example", 80, "u", "p@ss")),
+        ("u:50%25@P.example:80", ("http", "p.example", 80, "u", "50%25")),
+        ("SOCKS5H://u:p%40ss@[::1]:1080/", ("socks5", "::1", 1080, "u", "p@ss")),
+        ("socks5://p.example:1080:u:p", ("socks5", "p.example", 1080, "u", "p")),
+        ('p.example;80;u;"a;b"', ("http", "p.example", 80, "u", "a;b")),
+    ],
+)
+def test_the_usual_forms_of_a_proxy_are_read(line, expected):
+    (proxy,) = read_list(f"# mine\n\n{line}\r\n", "http")
+    assert (proxy.scheme, proxy.host, proxy.port, proxy.username, proxy.password) == expected
+
+
+def test_a_proxy_list_with_a_header_may_have_a_title_and_any_columns():
+    text = "My proxies\nCountry;Password;Port;Login;IP\nDE;pw;8080;ann;a.example\n"
+    (proxy,) = read_list(text, "http")
+    assert (proxy.host, proxy.port, proxy.username) == ("a.example", 8080, "ann")
+
+
+def test_bad_proxy_lines_are_numbered_and_never_quoted():
+    text = "ok.example:80\nu:s3cret\np.example:99999:u:s3cret\na:1:b:s3cret@c:2\nftp://p.example:21"
+    with pytest.raises(ProblemError) as refusal:
+        read_list(text, "http")
+    assert [field for field, _ in refusal.value.errors] == [f"line {n}" for n in (2, 3, 4, 5)]
+    assert "s3cret" not in refusal.value.detail
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_upload_is_read_in_the_encodings_that_windows_saves(encoding):
+    text = "p.example:80:user:żółw\r\nq.example:81\r\n"
+    assert decode_text(text.encode(encoding))[0] == text

@@ -1,0 +1,317 @@
+"""The stores that a task's life touches, in memory. `tests/shared/stores` holds them to the real.
+
+Each call first awaits `step`, and then reads or writes at one instant.
+"""
+
+from asyncio import Lock
+from collections import Counter
+from copy import deepcopy
+from types import SimpleNamespace
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from serpherd_core.domain import ids
+from serpherd_core.domain.fleet import Counters, Fleet
+from serpherd_core.domain.tasks.events import WebhookFailed
+from serpherd_core.domain.tasks.lanes import Lane
+from serpherd_core.domain.times import after
+from serpherd_core.runtime import clock
+from serpherd_core.stores.batches import Batches
+from serpherd_core.stores.cache import Cache
+from serpherd_core.stores.deliveries import claim_seconds, receiver_of
+from serpherd_core.stores.event_log import EventLog
+from serpherd_core.stores.pools import Pooled, progress_of
+from serpherd_dispatcher.lease_reaper import review_seconds
+from serpherd_dispatcher.server_choice import allocate
+
+
+class MemoryStores:
+    """What `Stores` is to a real service. All replicas share one."""
+
+    def __init__(self, settings, step, bus):
+        self.settings, self.step, self.bus = settings, step, bus
+        self.transactions, self.entries = Transactions(self), Entries(self)
+        self.pools, self.finished = Pools(self), Finished(self)
+        self.deliveries, self.notices = Deliveries(self), Notices(self)
+        self.servers, self.ledger, self.users = Servers(self), Ledger(self), Users(self)
+        self.redis, self.proxies = Redis(self), None
+        self.cache = Cache(self.redis, settings.cache_seconds)
+        self.batches = Batches(self.pools, self.finished)
+        projections = self.pools, self.finished, self.deliveries
+        self.events = EventLog(self.entries, self.transactions, *projections, bus)
+
+
+class Store:
+    def __init__(self, stores):
+        self.all, self.step, self.rows = stores, stores.step, {}
+
+
+class Transactions(Store):
+    def require_primary(self):
+        pass
+
+    async def run(self, work):
+        """A session is the list of writes to make at the commit."""
+        result = await work(session := [])
+        await self.step()
+        for write in session:
+            write()
+        return result
+
+
+class Entries(Store):
+    async def insert(self, entries, session):
+        session.append(lambda: self.rows.update({entry.task: [entry] for entry in entries}))
+
+    async def append(self, entries):
+        if entries:
+            await self.step()
+        refused = {entry.task for entry in entries if self.is_taken(entry)}
+        for entry in entries:
+            if entry.task not in refused:
+                self.rows.setdefault(entry.task, []).append(entry)
+        return refused
+
+    def is_taken(self, entry):
+        return any(each.seq == entry.seq for each in self.rows.get(entry.task, ()))
+
+    async def of_tasks(self, task_ids):
+        if task_ids := sorted(set(task_ids)):
+            await self.step()
+        return [entry for each in task_ids for entry in self.rows.get(each, ())]
+
+
+class Pools(Store):
+    """Each row is a task's identity and its `Progress`."""
+
+    def _progress(self, task, now):
+        return progress_of(task, now, self.all.settings)
+
+    async def add(self, tasks, now, session):
+        rows = {task.id: (task.request.identity, self._progress(task, now)) for task in tasks}
+        session.append(lambda: self.rows.update(rows))
+
+    async def move(self, tasks, now):
+        if tasks := list(tasks):
+            await self.step()
+        for task in tasks:
+            if not (progress := self._progress(task, now)):
+                self.rows.pop(task.id, None)
+            elif task.id in self.rows and self.rows[task.id][1].seq <= progress.seq:
+                self.rows[task.id] = task.request.identity, progress
+
+    async def forget(self, task_ids):
+        await self.step()
+        self.rows = {each: row for each, row in self.rows.items() if each not in task_ids}
+
+    async def _read(self):
+        await self.step()
+        return [(task_id, *row) for task_id, row in sorted(self.rows.items())]
+
+    async def due(self, stage, by, limit):
+        rows = [(p.due, i) for i, _, p in await self._read() if p.stage == stage and p.due <= by]
+        return {task_id: due for due, task_id in sorted(rows)[:limit]}
+
+    async def ready_lanes(self):
+        names = {p.lane for _, _, p in await self._read() if p.stage == "ready"}
+        return [Lane.parse(name) for name in sorted(names)]
+
+    async def lane_heads(self, lane, limit, skip):
+        return [
+            Pooled(task_id, identity, lane)
+            for task_id, identity, p in await self._read()
+            if (p.stage, p.lane) == ("ready", str(lane)) and task_id not in skip
+        ][:limit]
+
+    async def _identical(self, tasks):
+        wanted = {task.identity for task in tasks}
+        return [row for row in await self._read() if row[1] in wanted] if wanted else []
+
+    async def leaders(self, tasks):
+        rows = [
+            r for r in await self._identical(tasks) if r[2].began_at and r[2].stage != "settling"
+        ]
+        rows.sort(key=lambda row: row[2].began_at)
+        return {identity: (task_id, p.began_at) for task_id, identity, p in rows}
+
+    async def followers(self, tasks):
+        return {i: identity for i, identity, p in await self._identical(tasks) if not p.began_at}
+
+    async def stage_counts(self, batch_id):
+        return Counter(p.stage for i, _, p in await self._read() if ids.batch_of(i) == batch_id)
+
+
+class Finished(Store):
+    async def add(self, tasks):
+        await self.step()
+        for task in tasks:
+            self.rows.setdefault(task.id, task)
+
+    async def state_counts(self, batch_id):
+        await self.step()
+        tasks = [task for task in self.rows.values() if ids.batch_of(task.id) == batch_id]
+        last = max((task.finished_at for task in tasks), default=None)
+        return dict(Counter(task.state for task in tasks)), last
+
+
+class Delivery(NamedTuple):
+    receiver: str
+    turn: int
+    due: object
+
+
+class Deliveries(Store):
+    def _claimed_until(self, moment):
+        return after(moment, claim_seconds(self.all.settings))
+
+    def _set_due(self, delivery_id, due):
+        self.rows[delivery_id] = self.rows[delivery_id]._replace(due=due)
+
+    async def write(self, tasks):
+        if tasks := [task for task in tasks if task.request.options.webhook_url]:
+            await self.step()
+        for task in tasks:
+            turn, stored = task.delivery_turn, self.rows.get(task.id)
+            if not task.deliver_at:
+                if stored and stored.turn <= turn:
+                    del self.rows[task.id]
+            elif not stored or stored.turn < turn:
+                receiver = receiver_of(task.request.owner, task.request.options.webhook_url)
+                due = task.deliver_at if turn else self._claimed_until(task.deliver_at)
+                self.rows[task.id] = Delivery(receiver, turn, due)
+
+    async def forget(self, delivery_ids):
+        await self.step()
+        self.rows = {each: row for each, row in self.rows.items() if each not in delivery_ids}
+
+    async def receivers_due(self, by):
+        await self.step()
+        latest_first = sorted(self.rows.values(), key=lambda row: row.due, reverse=True)
+        return {row.receiver: row.due for row in latest_first if row.due <= by}
+
+    async def claim(self, receiver, now, limit):
+        await self.step()
+        due = [(r.due, i) for i, r in self.rows.items() if r.receiver == receiver and r.due <= now]
+        for _, each in (due := sorted(due)[:limit]):
+            self._set_due(each, self._claimed_until(now))
+        return [each for _, each in due]
+
+    async def release(self, delivery_ids, claimed_at):
+        await self.step()
+        for each in self.rows.keys() & delivery_ids:
+            if self.rows[each].due <= self._claimed_until(claimed_at):
+                self._set_due(each, min(self.rows[each].due, claimed_at))
+
+
+class Notices(Store):
+    async def add(self, notices, session):
+        def write():
+            for notice in notices:
+                if notice.id not in self.rows:
+                    self.rows[notice.id] = notice
+                    receiver = receiver_of(notice.owner, notice.url)
+                    self.all.deliveries.rows[notice.id] = Delivery(receiver, 0, notice.deliver_at)
+
+        session.append(write)
+
+    async def load(self, notice_ids):
+        await self.step()
+        return [self.rows[each] for each in notice_ids if each in self.rows]
+
+    async def record_try(self, notice, outcome):
+        await self.step()
+        retry_at = outcome.retry_at if isinstance(outcome, WebhookFailed) else None
+        if self.rows[notice.id].deliver_at:
+            tries = (*notice.tries, outcome)
+            self.rows[notice.id] = replace(notice, deliver_at=retry_at, tries=tries)
+        await self.step()
+        deliveries = self.all.deliveries
+        if not retry_at:
+            deliveries.rows.pop(notice.id, None)
+        elif notice.id in deliveries.rows:
+            deliveries._set_due(notice.id, retry_at)
+
+
+class Users(Store):
+    async def with_ids(self, user_ids):
+        await self.step()
+        secret = {"webhook_secret_version": 0, "old_webhook_secret_until": None}
+        return [SimpleNamespace(id=each, **secret) for each in user_ids]
+
+
+class Servers(Store):
+    counters = Counters()
+
+    def as_fleet(self):
+        busy = Counter(slot.server_id for slot in self.all.ledger.rows.values())
+        servers = [replace(s, current_process=busy[s.id]) for s in self.rows.values()]
+        return Fleet(servers, counters=deepcopy(self.counters))
+
+    async def fleet(self, now):
+        await self.step()
+        return self.as_fleet()
+
+    async def mark_down(self, server_id, reason):
+        await self.step()
+        server = self.rows[server_id]
+        self.rows[server_id] = replace(server, down_since=server.down_since or clock.now())
+
+    async def mark_up(self, server_id):
+        await self.step()
+        self.rows[server_id] = replace(self.rows[server_id], down_since=None)
+
+
+class Slot(NamedTuple):
+    lease: object
+    server_id: int
+    review_at: object
+
+
+class Ledger(Store):
+    def __init__(self, stores):
+        super().__init__(stores)
+        self.lock = Lock()
+
+    def _next_review(self, now):
+        return after(now, review_seconds(self.all.settings))
+
+    async def exchange(self, ended, wanted):
+        """It reads, pauses and then writes, as a transaction does."""
+        await self.step()
+        async with self.lock:
+            now, fleet = clock.now(), self.all.servers.as_fleet()
+            freed = Counter(self.rows[each].server_id for each in ended if each in self.rows)
+            servers = [
+                replace(s, current_process=s.current_process - freed[s.id]) for s in fleet.servers
+            ]
+            kept = [slot.lease for each, slot in self.rows.items() if each not in ended]
+            made = allocate(replace(fleet, servers=servers), wanted, kept, now)
+            await self.step()
+            for each in ended:
+                self.rows.pop(each, None)
+            for grant in made.grants:
+                slot = Slot(grant.row(now), grant.server.id, self._next_review(now))
+                self.rows[grant.lease_id], self.all.servers.counters = slot, made.fleet.counters
+            return made
+
+    async def due_for_review(self, now, limit):
+        await self.step()
+        slots = sorted(self.rows.values(), key=lambda slot: slot.review_at)
+        return [slot.lease for slot in slots if slot.review_at <= now][:limit]
+
+    async def reviewed(self, lease_ids, now):
+        await self.step()
+        for each in self.rows.keys() & lease_ids:
+            self.rows[each] = self.rows[each]._replace(review_at=self._next_review(now))
+
+
+class Redis(Store):
+    async def get_many(self, keys):
+        await self.step()
+        found = (self.rows.get(key) for key in keys)
+        return [each[0] if each and each[1] > clock.now() else None for each in found]
+
+    async def set_many(self, values, seconds):
+        await self.step()
+        self.rows |= {key: (value, clock.from_now(seconds)) for key, value in values.items()}
