@@ -7,77 +7,79 @@ Between runs the workers hold on to their tasks, which leaves no slot free.
 import asyncio
 import time
 
-from bench.speed.fleet import Fleet
+from bench.speed.fake_peers import STALL_SECONDS
+from bench.speed.fleet import FakeFleet
 from bench.speed.load import Load, new_keywords
-from bench.speed.peers import STALL_SECONDS
 from bench.speed.plan import REQUEST_KEYWORDS, SERVERS
-from bench.speed.record import Record
-from bench.speed.storage import Storage
+from bench.speed.record import BenchRecord
+from bench.speed.store_probe import StoreProbe
 from bench.speed.tally import BadRunError
 
 FILL_STEP = 100_000
 MEMORY_SAMPLES = 100
 
 
-class Backlog:
-    def __init__(self, load: Load, fleet: Fleet, storage: Storage, record: Record) -> None:
-        self._load, self._fleet, self._storage, self._record = load, fleet, storage, record
+class BacklogBench:
+    def __init__(
+        self, load: Load, fleet: FakeFleet, probe: StoreProbe, record: BenchRecord
+    ) -> None:
+        self._load, self._fleet, self._probe, self._record = load, fleet, probe, record
         self._peers, self._plan = load.peers, record.plan
 
     async def measure(self) -> None:
-        """Leaves the backlog behind, so it comes last."""
+        """Take every backlog measure. Run this last, since it leaves the backlog behind."""
         plan = self._plan
         for measure, size in (("small backlog", plan.small_backlog), ("backlog", plan.backlog)):
             await self._fill(measure, size)
             await self._drain(size, plan.warm_tasks)
             for _ in range(plan.runs):
                 self._record.add(measure, await self._drain(size, plan.window_tasks))
-        await self._rest()
+        await self._wait_until_full()
         for _ in range(plan.runs):
             await self._idle()
         if plan.soak_minutes > 0:
             await self._soak(plan.soak_minutes * 60)
 
     async def _fill(self, measure: str, size: int) -> None:
-        """With no server, since a large fill can outlast the lease of a task that is held."""
+        """Fill the backlog with no server registered, since a fill can outlast a lease."""
         await self._fleet.clear()
         held = self._peers.held
         self._peers.begin()
         await self._peers.webhooks(held)
-        await self._load.meter().quiet()
-        before, began = await self._storage.sizes(), time.perf_counter()
+        await self._load.meter().until_quiet()
+        before, began = await self._probe.sizes(), time.perf_counter()
         if added := await self._top_up(size):
             self._record.add(f"{measure} fill rate", added / (time.perf_counter() - began))
-            grown = {k: now - before[k] for k, now in (await self._storage.sizes()).items()}
+            grown = {k: now - before[k] for k, now in (await self._probe.sizes()).items()}
             self._record.add_group(f"{measure} bytes", grown, 1 / added)
         self._peers.begin(allowance=0)
         await self._fleet.replace(SERVERS, self._plan.slots // SERVERS)
 
     async def _top_up(self, size: int) -> int:
-        missing = max(0, size - await self._storage.waiting())
+        missing = max(0, size - await self._probe.waiting())
         for done in range(0, missing, FILL_STEP):
             await self._load.submit(new_keywords(min(FILL_STEP, missing - done)))
-            await self._storage.until_in_lanes()
+            await self._probe.until_in_lanes()
         return missing
 
-    async def _rest(self) -> None:
+    async def _wait_until_full(self) -> None:
         """Wait until every slot is taken and nothing moves."""
         give_up_at = time.monotonic() + STALL_SECONDS
         while self._peers.held < self._plan.slots:
             if time.monotonic() > give_up_at:
                 raise BadRunError(f"only {self._peers.held} of {self._plan.slots} slots were used")
             await asyncio.sleep(0.05)
-        await self._load.meter().quiet()
+        await self._load.meter().until_quiet()
         self._peers.tally.verify(self._peers.tally.answered, dispatches=None)
 
     async def _drain(self, size: int, tasks: int) -> float:
         """Tasks a second while that many finish, and at least `size` wait throughout."""
         await self._top_up(size + tasks + self._plan.slots)
-        await self._rest()
+        await self._wait_until_full()
         began = time.perf_counter()
         tally = self._peers.begin(allowance=tasks)
         await self._peers.webhooks(tasks)
-        await self._rest()
+        await self._wait_until_full()
         tally.verify(tally.answered, dispatches=tasks)
         return tasks / (tally.last_webhook_at - began)
 
@@ -106,7 +108,7 @@ class Backlog:
         rate = len(tally.delivered) / elapsed
         self._peers.allow(0)
         await self._peers.webhooks(len(tally.answered))
-        await self._rest()
+        await self._wait_until_full()
         self._record.add("soak", rate)
         for sample in samples:
             self._record.add_group("memory MB", sample)

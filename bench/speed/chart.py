@@ -1,4 +1,4 @@
-"""The record as a picture: a panel of bars for each comparison that has figures."""
+"""Draws the record: a panel of bars for each comparison that has figures."""
 
 import math
 from pathlib import Path
@@ -8,10 +8,10 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bench.speed.arithmetic import figure
 from bench.speed.plan import SERVERS
-from bench.speed.record import Record
+from bench.speed.record import BenchRecord
 from bench.speed.report import NAMES
+from bench.speed.stats import figure
 
 COLOURS = {"serpherd": "#1f6f8b", "celery": "#d9893d", "relay": "#b4b9bf"}
 COLUMNS = 3
@@ -23,7 +23,7 @@ class Bar(NamedTuple):
     system: str = "serpherd"
 
 
-def draw(record: Record, path: Path) -> None:
+def draw(record: BenchRecord, path: Path) -> None:
     panels = {
         title: shown
         for title, bars in _panels(record).items()
@@ -39,7 +39,7 @@ def draw(record: Record, path: Path) -> None:
     picture.savefig(path, dpi=130)
 
 
-def _panels(record: Record) -> dict[str, list[Bar]]:
+def _panels(record: BenchRecord) -> dict[str, list[Bar]]:
     plan, runs = record.plan, record.runs
 
     def systems(measure: str) -> list[Bar]:

@@ -1,12 +1,12 @@
-"""The scripted workers as Serpherd's servers."""
+"""Registers the fake workers as Serpherd's servers."""
 
 import httpx
 
-from bench.speed.peers import Peers
+from bench.speed.fake_peers import FakePeers
 
 
-class Fleet:
-    def __init__(self, admin: httpx.AsyncClient, peers: Peers) -> None:
+class FakeFleet:
+    def __init__(self, admin: httpx.AsyncClient, peers: FakePeers) -> None:
         self._admin = admin
         self._peers = peers
         self._ids: list[int] = []

@@ -1,4 +1,4 @@
-"""The client: it sends one system requests, and times them to their last webhook."""
+"""The load generator: sends requests to one system, and times them to their last webhook."""
 
 import asyncio
 import itertools
@@ -11,7 +11,7 @@ import msgspec
 
 from bench.speed.meter import Meter
 from bench.speed.plan import REQUEST_KEYWORDS
-from bench.speed.systems import Ground, System
+from bench.speed.systems import System, Testbed
 from bench.speed.tally import BadRunError, Tally
 
 REQUESTS_AT_ONCE = 2
@@ -23,10 +23,10 @@ def new_keywords(count: int) -> list[str]:
 
 
 class Load:
-    def __init__(self, ground: Ground, system: System) -> None:
+    def __init__(self, testbed: Testbed, system: System) -> None:
         self.system = system
-        self.peers = ground.peers
-        self._stores = ground.stores
+        self.peers = testbed.peers
+        self._stores = testbed.stores
 
     async def __aenter__(self) -> Self:
         self._http = aiohttp.ClientSession(
@@ -65,7 +65,7 @@ class Load:
     async def run(
         self, keywords: Sequence[str], cached: bool = False, task_seconds: float = 0
     ) -> tuple[float, Tally]:
-        """The seconds from the first request to the last webhook, of a run that was verified."""
+        """Make and verify a run. Gives the seconds from first request to last webhook."""
         tally, began = self.peers.begin(task_seconds), time.perf_counter()
         await self.submit(keywords)
         await self.peers.webhooks(len(keywords))
@@ -73,9 +73,9 @@ class Load:
         return tally.last_webhook_at - began, tally
 
     async def rate(self, keywords: Sequence[str], cached: bool = False) -> float:
-        """Tasks a second. Leaves the system quiet."""
+        """Make a run, wait until the system is quiet, and give the tasks a second."""
         seconds, tally = await self.run(keywords, cached)
-        await self.meter().quiet()
+        await self.meter().until_quiet()
         tally.verify(set(keywords), dispatches=0 if cached else len(keywords))  # nothing came late
         return len(keywords) / seconds
 

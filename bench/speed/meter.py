@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 import psutil
 
 QUIET_CORES = 0.15
-GLANCE_SECONDS = 0.25
-PATIENCE_SECONDS = 15
+SAMPLE_SECONDS = 0.25
+MAX_WAIT_SECONDS = 15
 
 
 class Meter:
@@ -27,13 +27,13 @@ class Meter:
         groups = self._groups.items()
         return {name: sum(p.memory_info().rss for p in group) / 1e6 for name, group in groups}
 
-    async def quiet(self) -> None:
+    async def until_quiet(self) -> None:
         """Let the work that trails a run end, so that it is charged to that run."""
-        give_up_at = time.monotonic() + PATIENCE_SECONDS
+        give_up_at = time.monotonic() + MAX_WAIT_SECONDS
         while time.monotonic() < give_up_at:
             before = sum(self._cpu().values())
-            await asyncio.sleep(GLANCE_SECONDS)
-            if sum(self._cpu().values()) - before < QUIET_CORES * GLANCE_SECONDS:
+            await asyncio.sleep(SAMPLE_SECONDS)
+            if sum(self._cpu().values()) - before < QUIET_CORES * SAMPLE_SECONDS:
                 return
 
     def _cpu(self) -> dict[str, float]:

@@ -30,7 +30,7 @@ SIZES = {
 }
 
 
-class Plan(Struct, frozen=True):
+class BenchPlan(Struct, frozen=True):
     only: tuple[str, ...]
     systems: tuple[str, ...]
     celery_pool: tuple[str, ...]
@@ -69,7 +69,7 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def read_plan(arguments: Sequence[str] | None = None) -> Plan:
+def read_plan(arguments: Sequence[str] | None = None) -> BenchPlan:
     parser = argparse.ArgumentParser(
         "./run bench",
         description="Measure Serpherd against a Celery pipeline and a relay that stores nothing.",
@@ -87,7 +87,7 @@ def read_plan(arguments: Sequence[str] | None = None) -> Plan:
     add("--json", default=str(Path(".serpherd/bench.json")), help="where the raw figures go")
     add("--chart", metavar="PATH", help="draw the chart there")
     add("--profile", metavar="DIR", help="record the services with py-spy, which slows them")
-    plan = Plan(**vars(parser.parse_args(arguments)))
+    plan = BenchPlan(**vars(parser.parse_args(arguments)))
     if plan.slots % SERVERS:
         parser.error(f"--slots: {SERVERS} servers cannot share {plan.slots} evenly")
     return plan

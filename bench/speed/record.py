@@ -10,7 +10,7 @@ import msgspec
 import psutil
 from msgspec import Struct, field
 
-from bench.speed.plan import Plan
+from bench.speed.plan import BenchPlan
 
 
 def this_machine() -> str:
@@ -23,8 +23,8 @@ def this_machine() -> str:
     return f"{os.cpu_count()} cores of {cpu}, {memory}, {platform.system()}, {python}"
 
 
-class Record(Struct):
-    plan: Plan
+class BenchRecord(Struct):
+    plan: BenchPlan
     machine: str = field(default_factory=this_machine)
     celery_pool: str | None = None
     # By system, then by measure, a value for each run. A measure may be `group/name`.

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 
 from bench.speed import targets
-from bench.speed.arithmetic import figure, growth, spread
-from bench.speed.record import Record
+from bench.speed.record import BenchRecord
+from bench.speed.stats import figure, growth, spread
 
 NAMES = {"serpherd": "Serpherd", "celery": "Celery", "relay": "Relay"}
 KINDS = ("uncached", "cached")
@@ -13,11 +13,11 @@ KINDS = ("uncached", "cached")
 Columns = Mapping[str, Mapping[str, Sequence[float]]]
 
 
-def report(record: Record) -> str:
+def report(record: BenchRecord) -> str:
     return "\n\n".join(filter(None, _sections(record)))
 
 
-def _sections(record: Record) -> Iterator[str]:
+def _sections(record: BenchRecord) -> Iterator[str]:
     systems = {system: name for system, name in NAMES.items() if system in record.figures}
     yield f"{record.machine}. Medians, with the lowest and the highest run in brackets."
     if record.plan.profile:

@@ -1,33 +1,33 @@
-"""Serpherd's measures of size: busy slots, many servers and a large request."""
+"""Measures how Serpherd scales: busy slots, many servers and a large request."""
 
 import math
 import time
 
 import msgspec
 
-from bench.speed.arithmetic import busy_share
-from bench.speed.fleet import Fleet
+from bench.speed.fleet import FakeFleet
 from bench.speed.load import Load, new_keywords
 from bench.speed.plan import SERVERS
-from bench.speed.record import Record
-from bench.speed.storage import Storage
+from bench.speed.record import BenchRecord
+from bench.speed.stats import busy_share
+from bench.speed.store_probe import StoreProbe
 from bench.speed.tally import BadRunError
 
 TASK_SECONDS = 1
 REQUEST_SIZES = (1000, 10_000)
 
 
-async def slots(load: Load, record: Record) -> None:
+async def slots(load: Load, record: BenchRecord) -> None:
     plan = record.plan
     for _ in range(plan.runs):
         keywords = new_keywords(plan.slots * (plan.slot_rounds + 2))
         tally = (await load.run(keywords, task_seconds=TASK_SECONDS))[1]
         record.add("slots busy %", 100 * busy_share(tally.starts, TASK_SECONDS, plan.slots))
-        await load.meter().quiet()
+        await load.meter().until_quiet()
 
 
-async def servers(load: Load, fleet: Fleet, record: Record) -> None:
-    """Both fleets have the same slots in all, so that only the number of servers differs."""
+async def servers(load: Load, fleet: FakeFleet, record: BenchRecord) -> None:
+    """Compare few servers with many. Both fleets have the same total of slots."""
     plan = record.plan
     total = plan.servers * math.ceil(plan.slots / plan.servers)
     for _ in range(plan.runs):  # by turns, since a shared machine's speed drifts
@@ -40,18 +40,18 @@ async def servers(load: Load, fleet: Fleet, record: Record) -> None:
             record.add(measure, rate)
 
 
-async def accept(load: Load, fleet: Fleet, storage: Storage, record: Record) -> None:
-    """With no server, so that running the tasks does not compete with accepting them."""
+async def accept(load: Load, fleet: FakeFleet, probe: StoreProbe, record: BenchRecord) -> None:
+    """Time large requests, with no server, so that running tasks does not slow accepting them."""
     await fleet.clear()
     for _ in range(record.plan.runs):
         for size in REQUEST_SIZES:
             keywords, began = new_keywords(size), time.perf_counter()
             answer = await load.request(keywords)
             seconds = time.perf_counter() - began
-            await storage.until_in_lanes()
+            await probe.until_in_lanes()
             batch_id = msgspec.json.decode(answer)["batch_id"]
             batch = msgspec.json.decode(await load.post(f"/batches/{batch_id}/cancel"))
             if batch["counts"]["cancelled"] != size:
                 raise BadRunError(f"a request of {size} tasks left a batch of {batch['counts']}")
             record.add(f"accept {size} s", seconds)
-            await load.meter().quiet()
+            await load.meter().until_quiet()

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import httpx
 
-from bench.speed.fleet import Fleet
-from bench.speed.peers import Peers
+from bench.speed.fake_peers import FakePeers
+from bench.speed.fleet import FakeFleet
 from bench.speed.plan import SERVERS
 from serpherd_cli.stack.child import Program
 from serpherd_cli.stack.folder import open_folder
@@ -36,29 +36,29 @@ class System:
 
 
 @dataclass(frozen=True)
-class Ground:
+class Testbed:
     """What the three systems share."""
 
     folder: Path
     stores: StorePrograms
-    peers: Peers
+    peers: FakePeers
     slots: int
 
 
 @asynccontextmanager
-async def serpherd(ground: Ground) -> AsyncIterator[tuple[System, Fleet]]:
-    stack = Stack(ground.folder / "serpherd", port=None, workers=0, stores=ground.stores)
+async def serpherd(testbed: Testbed) -> AsyncIterator[tuple[System, FakeFleet]]:
+    stack = Stack(testbed.folder / "serpherd", port=None, workers=0, stores=testbed.stores)
     async with stack, httpx.AsyncClient(trust_env=False, timeout=60) as admin:
         info = stack.info
         admin.base_url, admin.headers = httpx.URL(info.api_url), _bearer(info.api_key)
-        fleet = Fleet(admin, ground.peers)
-        await fleet.replace(SERVERS, ground.slots // SERVERS)
+        fleet = FakeFleet(admin, testbed.peers)
+        await fleet.replace(SERVERS, testbed.slots // SERVERS)
         pids = {name: info.pids[name] for name in SERVICES}
         yield System("serpherd", info.api_url, pids, _bearer(await _users_key(admin))), fleet
 
 
 @asynccontextmanager
-async def celery(ground: Ground, pool: str) -> AsyncIterator[System]:
+async def celery(testbed: Testbed, pool: str) -> AsyncIterator[System]:
     kind, size = pool.split(":")
     port = free_port()
     front = ("uvicorn", f"{RIVALS}.celery_front:app", f"--port={port}", "--no-access-log")
@@ -68,32 +68,32 @@ async def celery(ground: Ground, pool: str) -> AsyncIterator[System]:
         f"--prefetch-multiplier={PREFETCH // int(size)}",
         *("--without-gossip", "--without-mingle", "--without-heartbeat"),
     )
-    async with _rival(ground, "celery", port, front=front, worker=worker) as system:
+    async with _rival(testbed, "celery", port, front=front, worker=worker) as system:
         yield system
 
 
 @asynccontextmanager
-async def relay(ground: Ground) -> AsyncIterator[System]:
-    async with _rival(ground, "relay", free_port(), relay=(f"{RIVALS}.relay",)) as system:
+async def relay(testbed: Testbed) -> AsyncIterator[System]:
+    async with _rival(testbed, "relay", free_port(), relay=(f"{RIVALS}.relay",)) as system:
         yield system
 
 
 @asynccontextmanager
 async def _rival(
-    ground: Ground, name: str, port: int, **modules: Sequence[str]
+    testbed: Testbed, name: str, port: int, **modules: Sequence[str]
 ) -> AsyncIterator[System]:
-    """It counts as started once its port is open; the warm-up waits for the rest."""
-    slots = ground.slots // SERVERS
+    """Start a rival, and wait until its port is open. The warm-up waits for the rest."""
+    slots = testbed.slots // SERVERS
     env = {
         **os.environ,
-        **ground.stores.urls.store_env,
+        **testbed.stores.urls.store_env,
         "PYTHONPATH": str(ROOT),
         "BENCH_PORT": str(port),
-        "BENCH_SERVERS": " ".join(ground.peers.servers(SERVERS, slots)),
+        "BENCH_SERVERS": " ".join(testbed.peers.servers(SERVERS, slots)),
         "BENCH_SLOTS": str(slots),
     }
     programs = [Program(n, (sys.executable, "-m", *m), env, port) for n, m in modules.items()]
-    async with open_folder(ground.folder / name) as folder:
+    async with open_folder(testbed.folder / name) as folder:
         supervisor = Supervisor(folder, lambda: None)
         try:
             await supervisor.start(*programs)
@@ -107,7 +107,7 @@ def _bearer(key: str) -> dict[str, str]:
 
 
 async def _users_key(admin: httpx.AsyncClient) -> str:
-    """An ordinary user's, since an admin's requests skip the quotas."""
+    """Make an ordinary user's API key, since an admin's requests skip the quotas."""
     login = {"email": "bench@example.com", "password": secrets.token_hex(12)}
     (await admin.post("/users", json=login)).raise_for_status()
     token = (await admin.post("/auth/login", json=login)).raise_for_status().json()["access_token"]

@@ -1,4 +1,4 @@
-"""What the workers and the receiver saw in one run, and whether that run may give a figure."""
+"""What the workers and the receiver saw in one run, and whether that run is valid."""
 
 from collections import Counter
 from collections.abc import Set
@@ -11,10 +11,10 @@ class BadRunError(Exception):
 
 @dataclass
 class Tally:
-    starts: list[float] = field(default_factory=list)  # of each dispatch
+    starts: list[float] = field(default_factory=list)  # when each dispatch arrived
     servers: set[bytes] = field(default_factory=set)
-    answered: set[str] = field(default_factory=set)  # keywords, as below
-    delivered: set[str] = field(default_factory=set)
+    answered: set[str] = field(default_factory=set)  # keywords whose result was posted
+    delivered: set[str] = field(default_factory=set)  # keywords whose webhook arrived
     last_webhook_at: float = 0
     faults: Counter[str] = field(default_factory=Counter)
 
@@ -23,8 +23,8 @@ class Tally:
         problems = [f"{fault} ({times} times)" for fault, times in self.faults.items()]
         if missing := keywords - self.delivered:
             problems.append(f"{len(missing)} of {len(keywords)} webhooks did not arrive")
-        if strays := self.delivered - keywords:
-            problems.append(f"{len(strays)} webhooks were for other tasks")
+        if unexpected := self.delivered - keywords:
+            problems.append(f"{len(unexpected)} webhooks were for other tasks")
         if dispatches not in (None, len(self.starts)):
             problems.append(f"{len(self.starts)} dispatches where {dispatches} were due")
         if problems:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bench.speed.arithmetic import growth, ratio
 from bench.speed.plan import SERVERS
-from bench.speed.record import Record
+from bench.speed.record import BenchRecord
+from bench.speed.stats import growth, ratio
 from serpherd_cli.stack.services import SERVICES
 
 
@@ -29,9 +29,9 @@ BUSY = Target("95%", "{:.1f}%", least=95)
 BACKLOG = Target("90% of the row above", "{:.1%}", least=0.9)
 FLEET = Target("80% of the row above", "{:.1%}", least=0.8)
 LINEAR = Target("at most 10 × the row above", "{:.2f} ×", most=10)
-PROMPT = Target("about 2 s", "{:.2f} s", most=2)
-SMALL = Target("under 250 MB", "{:.0f} MB", most=250)
-FLAT = Target("flat: at most 5%", "{:+.1f}%", most=5)
+ACCEPT_TIME = Target("about 2 s", "{:.2f} s", most=2)
+PEAK_MEMORY = Target("under 250 MB", "{:.0f} MB", most=250)
+MEMORY_GROWTH = Target("flat: at most 5%", "{:+.1f}%", most=5)
 IDLE = Target("under 3%", "{:.2f}%", most=3)
 
 
@@ -42,12 +42,12 @@ class Row(NamedTuple):
     verdict: str
 
 
-def rows(record: Record) -> list[Row]:
-    """One for each measure that has a figure."""
+def rows(record: BenchRecord) -> list[Row]:
+    """A row for each measure that has a figure."""
     return [row for row in (*_timed(record), *_memory(record)) if any(row.runs.values())]
 
 
-def _timed(record: Record) -> Iterator[Row]:
+def _timed(record: BenchRecord) -> Iterator[Row]:
     plan, runs = record.plan, record.runs
 
     def row(
@@ -67,7 +67,7 @@ def _timed(record: Record) -> Iterator[Row]:
     yield row(f"Tasks a second, {plan.servers} servers", "many servers", FLEET, runs("few servers"))
     yield row("Accepting 1,000 tasks, s", "accept 1000 s")
     yield row("Accepting 10,000 tasks, s", "accept 10000 s", LINEAR, runs("accept 1000 s"))
-    yield row("Accepting 10,000 tasks, s", "accept 10000 s", PROMPT)
+    yield row("Accepting 10,000 tasks, s", "accept 10000 s", ACCEPT_TIME)
     waiting = f"{plan.backlog:,} waiting"
     yield row(f"Tasks a second, {plan.small_backlog:,} waiting", "small backlog")
     yield row(f"Tasks a second, {waiting}", "backlog", BACKLOG, runs("small backlog"))
@@ -75,12 +75,12 @@ def _timed(record: Record) -> Iterator[Row]:
     yield row(f"Tasks a second over {plan.soak_minutes:g} minutes, {waiting}", "soak")
 
 
-def _memory(record: Record) -> Iterator[Row]:
+def _memory(record: BenchRecord) -> Iterator[Row]:
     if samples := {n: s for n, s in record.group("memory MB").items() if n in SERVICES}:
         peak = max(map(max, samples.values()))
         rise = 100 * max(map(growth, samples.values()))
         for title, value, target in (
-            ("Peak memory of any service, MB", peak, SMALL),
-            ("Most growth of a service's memory, %", rise, FLAT),
+            ("Peak memory of any service, MB", peak, PEAK_MEMORY),
+            ("Most growth of a service's memory, %", rise, MEMORY_GROWTH),
         ):
             yield Row(title, {"serpherd": [value]}, target.words, target.verdict(value))

@@ -1,4 +1,4 @@
-"""The public API, as the person who has logged in."""
+"""Calls the public API as the user who has logged in."""
 
 import re
 from typing import Any, TypeVar
@@ -27,7 +27,7 @@ def no_such_page() -> RefusedError:
 
 
 def path_of(*segments: object) -> str:
-    """Each value stays one segment, whatever it holds."""
+    """Join segments into a path. Each value stays one segment, whatever it holds."""
     if not all(SEGMENT.fullmatch(str(segment)) for segment in segments):
         raise no_such_page()
     return "".join(f"/{segment}" for segment in segments)
@@ -42,7 +42,7 @@ def _refusal(reply: httpx.Response) -> RefusedError:
     return RefusedError(reply.status_code, problem.detail, errors)
 
 
-class Api:
+class ApiClient:
     """A route is given as its segments: `get(Task, "tasks", task_id)`."""
 
     def __init__(self, http: httpx.AsyncClient, token: str | None = None) -> None:

@@ -1,4 +1,4 @@
-"""Wires the console together, and sets it beside the API."""
+"""Wires the console together, and serves it on the API's port."""
 
 from urllib.parse import urlencode
 
@@ -28,7 +28,7 @@ from serpherd_console.pages import (
     users,
 )
 from serpherd_console.rendering import is_poll, render
-from serpherd_console.visits import from_own_pages
+from serpherd_console.visits import require_same_origin
 
 PAGES = (login, overview, search, batches, tasks, keywords, anchors, fleet, proxies, users, account)
 
@@ -73,7 +73,7 @@ def _with_headers(app: ASGIApp) -> ASGIApp:
 
 def create_app(http: httpx.AsyncClient) -> ASGIApp:
     """The console, for the API that `http` leads to."""
-    app = FastAPI(openapi_url=None, dependencies=[Depends(from_own_pages)])
+    app = FastAPI(openapi_url=None, dependencies=[Depends(require_same_origin)])
     app.state.http = http
     for kind in (RefusedError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _error_page)

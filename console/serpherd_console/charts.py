@@ -16,7 +16,7 @@ class Tick(NamedTuple):
     label: str
 
 
-class Piece(NamedTuple):
+class BarSegment(NamedTuple):
     kind: str
     y: float
     height: float
@@ -25,7 +25,7 @@ class Piece(NamedTuple):
 class Bar(NamedTuple):
     x: float
     width: float
-    pieces: list[Piece]
+    pieces: list[BarSegment]
     label: str
 
 
@@ -86,7 +86,7 @@ def throughput(rows: Sequence[MinuteUsage], minutes: int, now: datetime) -> BarC
         for kind, tasks in stack.items():
             if tasks:
                 level -= 100 * tasks / top
-                pieces.append(Piece(kind, round(level, 2), round(100 * tasks / top, 2)))
+                pieces.append(BarSegment(kind, round(level, 2), round(100 * tasks / top, 2)))
         counts = ", ".join(f"{tasks:,} {kind}" for kind, tasks in stack.items())
         label = f"{start + span * index:%H:%M} UTC: {counts}"
         return Bar(round(width * (index + 0.15), 2), round(width * 0.7, 2), pieces, label)
@@ -101,7 +101,7 @@ def throughput(rows: Sequence[MinuteUsage], minutes: int, now: datetime) -> BarC
 
 
 def _path(points: Sequence[tuple[float, float] | None]) -> str:
-    """The line breaks at each None. `h0` makes a lone point visible."""
+    """An SVG path that breaks at each None. `h0` makes a lone point visible."""
     runs = (run for is_gap, run in groupby(points, lambda point: point is None) if not is_gap)
     return "".join("M" + "L".join(f"{p[0]:g} {p[1]:g}" for p in run if p) + "h0" for run in runs)
 

@@ -13,7 +13,7 @@ def read(request: Request, name: str) -> str:
 
 
 def write(request: Request, response: Response, name: str, value: str, seconds: int) -> None:
-    """The path keeps it from the API's routes. Origin shows HTTPS even behind a proxy."""
+    """Set a cookie for the console's paths only. Origin reveals HTTPS even behind a proxy."""
     secure = request.headers.get("origin", str(request.base_url)).startswith("https:")
     response.set_cookie(
         name, quote(value), seconds, path="/console", secure=secure, httponly=True, samesite="lax"

@@ -16,7 +16,7 @@ def counted(value: int, noun: str, plural: str = "") -> str:
 
 
 def percent(part: float | None, whole: float = 1) -> str:
-    """A dash where there is nothing to divide. Only none is 0%, and only all is 100%."""
+    """A percentage that never rounds to 0% or 100%, or a dash if there is nothing to divide."""
     if part is None or not whole:
         return "–"
     share = part / whole

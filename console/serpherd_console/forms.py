@@ -67,7 +67,7 @@ class Form:
 
 
 def errors_by_field(refusal: RefusedError) -> dict[str, list[str]]:
-    """`keywords[2]` belongs to `keywords`, and `line 3` to whatever held the `rows`."""
+    """Group errors: `keywords[2]` under `keywords`, and `line 3` under `rows`."""
     named = NAMED.fullmatch(refusal.detail)
     found: dict[str, list[str]] = {}
     for field, cause in refusal.errors or ([(named[1], named[2])] if named else []):

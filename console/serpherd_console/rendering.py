@@ -1,4 +1,4 @@
-"""Templates to responses."""
+"""Renders templates into responses."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ TEMPLATES.tests["web_link"] = is_web_link
 
 
 def is_poll(request: Request) -> bool:
-    """An open page is asking for its content again, without the frame around it."""
+    """Whether an open page is asking for its content again, without the frame around it."""
     return "x-fragment" in request.headers
 
 

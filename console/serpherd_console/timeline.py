@@ -1,4 +1,4 @@
-"""A task's events, told in words."""
+"""Describes a task's events in sentences."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -10,7 +10,7 @@ from serpherd_console import formats
 Tone = Literal["plain", "busy", "good", "warn", "bad"]
 
 # A sentence may name the event's fields. An event from a later release shows its type alone.
-STORIES: dict[str, tuple[Tone, str]] = {
+DESCRIPTIONS: dict[str, tuple[Tone, str]] = {
     "TaskCreated": ("plain", "Accepted and stored."),
     "CacheHit": ("good", "Answered from the cache, or by an identical task's scrape."),
     "CacheMissed": ("plain", "Not in the cache, so it needs a worker."),
@@ -58,7 +58,7 @@ def _in_words(name: str, value: Any) -> object:
 
 def _step(event: TaskEvent, began: datetime) -> Step:
     details = event.model_extra or {}
-    tone, story = STORIES.get(event.type, ("plain", ""))
+    tone, story = DESCRIPTIONS.get(event.type, ("plain", ""))
     if details.get("result_status") in ANSWERS:
         tone = "good"
     story = story.format_map({name: _in_words(name, value) for name, value in details.items()})

@@ -7,18 +7,18 @@ from fastapi import Depends, Path, Request, Response
 
 from serpherd.models import Me
 from serpherd_console import cookies, forms
-from serpherd_console.api import Api, RefusedError
+from serpherd_console.api import ApiClient, RefusedError
 from serpherd_console.guards import HOME, is_same_origin
 from serpherd_console.rendering import render
 
-# With `int`, this keeps an id from naming a sibling route, such as `/keywords/export`.
+# Like `int`, this type keeps an id from naming a sibling route, such as `/keywords/export`.
 HexId = Annotated[str, Path(pattern=r"^[0-9a-f]{24}$")]
 
 
 @dataclass
 class Visit:
     request: Request
-    api: Api
+    api: ApiClient
     me: Me
     form: forms.Form
 
@@ -43,8 +43,8 @@ class Visit:
         return Response(reply.content, headers=headers)
 
 
-async def from_own_pages(request: Request) -> None:
-    """Every route depends on this, the login too."""
+async def require_same_origin(request: Request) -> None:
+    """Refuse a POST from another site. Every route depends on this, the login too."""
     if request.method == "POST" and not is_same_origin(request.headers):
         raise RefusedError(403, "This form was not sent from the console. Open it there again.")
 
@@ -53,7 +53,7 @@ async def _signed_in(request: Request) -> Visit:
     token = cookies.read(request, cookies.LOGIN)
     if not (token and token.isascii() and token.isprintable()):
         raise RefusedError(401, "Log in first.")
-    api = Api(request.app.state.http, token)
+    api = ApiClient(request.app.state.http, token)
     visit = Visit(request, api, await api.get(Me, "me"), forms.Form())
     if request.method == "POST":
         limit = forms.UPLOAD_LIMIT if request.url.path.endswith("/import") else forms.FORM_LIMIT

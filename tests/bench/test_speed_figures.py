@@ -1,15 +1,15 @@
 import pytest
 
 from bench.speed import targets
-from bench.speed.arithmetic import best_pool, busy_share, growth, spread
 from bench.speed.plan import read_plan
-from bench.speed.record import Record
+from bench.speed.record import BenchRecord
 from bench.speed.report import report
+from bench.speed.stats import best_pool, busy_share, growth, spread
 from bench.speed.tally import BadRunError, Tally
 
 
 def verdicts(**figures):
-    return [row.verdict for row in targets.rows(Record(read_plan([]), figures=figures))]
+    return [row.verdict for row in targets.rows(BenchRecord(read_plan([]), figures=figures))]
 
 
 @pytest.mark.parametrize(("period", "share"), [(1, 1), (1.25, 0.8), (2, 0.5)])
@@ -56,7 +56,8 @@ def test_memory_is_judged_by_the_worst_service_and_not_by_a_store():
 
 
 def test_the_report_shows_a_failure():
-    assert "celery: it stalled" in report(Record(read_plan([]), failures=["celery: it stalled"]))
+    record = BenchRecord(read_plan([]), failures=["celery: it stalled"])
+    assert "celery: it stalled" in report(record)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from serpherd_console import charts, formats
 from serpherd_console.api import RefusedError, path_of
 from serpherd_console.guards import is_web_link, own_page
 from serpherd_console.pages.search import BUILT_IN_ENGINES
-from serpherd_console.timeline import STORIES
+from serpherd_console.timeline import DESCRIPTIONS
 from serpherd_core.domain.tasks.events import Event
 from serpherd_core.domain.tasks.views import HIDDEN
 from serpherd_core.runtime.settings import ENGINES
@@ -45,7 +45,7 @@ def test_the_console_knows_every_event_and_engine():
     assert BUILT_IN_ENGINES == ENGINES
     for event in get_args(Event):
         shown = dict.fromkeys(set(event.__struct_fields__) - HIDDEN, "")
-        assert "{" not in STORIES[event.__name__][1].format_map(shown)
+        assert "{" not in DESCRIPTIONS[event.__name__][1].format_map(shown)
 
 
 @pytest.mark.parametrize("minutes", [15, 60, 360, 1440])

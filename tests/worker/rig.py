@@ -11,8 +11,8 @@ from aiohttp import web
 
 from serpherd_core.net.signing import new_secret
 from serpherd_worker import AnchorTask, KeywordTask, Worker
-from serpherd_worker.bundled import Options, bundled_worker
-from serpherd_worker.check.master import playing_master
+from serpherd_worker.bundled import WorkerOptions, bundled_worker
+from serpherd_worker.check.fake_master import fake_master
 from serpherd_worker.check.results import fault_in
 
 SECRET = new_secret()
@@ -67,7 +67,7 @@ def proxy_list(**proxy):
 @asynccontextmanager
 async def before(worker):
     # The worker stops first, so that its last results have somewhere to go.
-    async with playing_master("", SECRET) as master, worker.serving() as master.worker:
+    async with fake_master("", SECRET) as master, worker.serving() as master.worker:
         try:
             yield master
         finally:
@@ -82,7 +82,7 @@ def own(handle, **options):
 async def bundled(**options):
     """It scrapes only the engines in `engine_urls`, so that no test can reach a real one."""
     async with (
-        bundled_worker(Options(direct=False, **options), SECRET) as worker,
+        bundled_worker(WorkerOptions(direct=False, **options), SECRET) as worker,
         before(worker) as master,
     ):
         yield master

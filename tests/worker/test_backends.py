@@ -349,7 +349,7 @@ async def test_a_wall_with_status_200_on_a_later_page_is_a_captcha(engine):
 
 async def test_pages_that_could_not_be_read_are_saved_within_a_cap(unread_dir, monkeypatch):
     page = f"<p>A new layout {secrets.token_hex(1000)}</p>"
-    monkeypatch.setattr("serpherd_worker.search.unread.FOLDER_BYTES", 3000)
+    monkeypatch.setattr("serpherd_worker.search.unreadable_pages.FOLDER_BYTES", 3000)
     async with through("direct", answering(200, page)) as (master, _):
         errors = [(await search(master, engine="brave"))["error"] for _ in range(4)]
     saved = sorted(unread_dir.iterdir())

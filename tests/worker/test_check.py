@@ -17,7 +17,7 @@ from yarl import URL
 
 from serpherd_cli.worker import app
 from serpherd_worker.check import checks
-from serpherd_worker.check.master import playing_master
+from serpherd_worker.check.fake_master import fake_master
 from tests.worker.rig import SECRET, free_port, running, site, until_listening
 
 COMMAND = [sys.executable, "-W", "error", "-c", "from serpherd_cli.worker import app; app()"]
@@ -25,8 +25,8 @@ GUIDE = Path(__file__).parents[2] / "docs" / "workers.md"
 
 
 async def findings(url, slots=2):
-    async with playing_master(url, SECRET) as master:
-        return [finding async for finding in checks.Checks(master, slots, "local", 5).run()]
+    async with fake_master(url, SECRET) as master:
+        return [each async for each in checks.ProtocolChecks(master, slots, "local", 5).run()]
 
 
 @asynccontextmanager

@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 
 from serpherd_worker.crawl import download, parser
-from serpherd_worker.crawl.crawler import Budget
+from serpherd_worker.crawl.crawler import CrawlBudget
 from tests.worker.rig import crawl, free_port, redirect, site
 
 TEA = '<a href="https://shop.example/">tea</a>'
@@ -124,14 +124,14 @@ async def test_a_page_that_failed_leaves_absence_unproven(status):
 
 async def test_the_page_budget_cuts_short_only_a_site_that_has_more():
     async with site(endless_links) as endless, site({"/": to("/a"), "/a": TEA}) as small:
-        results = [await crawl(one.url, "tea", budget=Budget(pages=2)) for one in (endless, small)]
+        results = [await crawl(s.url, "tea", budget=CrawlBudget(pages=2)) for s in (endless, small)]
     assert [result["search_data"]["pages_read"] for result in results] == [2, 2]
     assert [result["search_data"]["truncated"] for result in results] == [True, False]
 
 
 async def test_the_time_budget_keeps_what_was_found():
     async with site({"/": TEA + to("/slow"), "/slow": never}) as served:
-        result = await crawl(served.url, "tea", budget=Budget(seconds=2))
+        result = await crawl(served.url, "tea", budget=CrawlBudget(seconds=2))
     assert (result["result_status"], result["search_data"]["truncated"]) == (1, True)
 
 
@@ -216,7 +216,7 @@ async def test_the_python_docs_give_the_same_links_as_an_independent_parser_find
         return web.FileResponse(PYTHON_DOCS / request.path.lstrip("/"))
 
     async with site(files) as served:
-        result = await crawl(f"{served.url}/index.html", *keys, budget=Budget(50, 80))
+        result = await crawl(f"{served.url}/index.html", *keys, budget=CrawlBudget(50, 80))
     read = {path: markup for path in served.paths if (markup := on_disk(path))}
     expected, known = set(), {f"{served.url}/index.html"}
     for path, markup in read.items():

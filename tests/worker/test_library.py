@@ -6,7 +6,7 @@ from aiohttp import web
 
 from serpherd_core.net.signing import new_secret
 from serpherd_worker import AnchorTask, CaptchaError, KeywordTask, Result, Status, Worker
-from serpherd_worker.check.master import QUERY, playing_master
+from serpherd_worker.check.fake_master import QUERY, fake_master
 from serpherd_worker.listening import listening
 from tests.worker.rig import SECRET, free_port, own, proxy_list, result_of, search, send
 
@@ -190,7 +190,7 @@ async def test_without_an_answer_about_the_proxy_nothing_goes_out(status, error)
 async def test_a_stopping_worker_takes_no_task_and_reports_on_those_it_has(grace, status):
     handle = LeaseRow()
     serving = Worker(handle, secret=SECRET, grace=grace).serving()
-    async with playing_master(await serving.__aenter__(), SECRET) as master:
+    async with fake_master(await serving.__aenter__(), SECRET) as master:
         lease = await send(master)
         master.may_post.clear()
         stopping = asyncio.create_task(serving.__aexit__(None, None, None))

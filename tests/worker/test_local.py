@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from serpherd_worker.crawl.page import read_page
-from serpherd_worker.search.local import Index
+from serpherd_worker.search.local import SiteIndex
 from tests.worker.rig import bundled, links, search, site
 
 PAGES = {
@@ -30,7 +30,7 @@ PAGES = {
     ],
 )
 def test_pages_with_every_word_are_found_best_first(keyword, paths):
-    index = Index()
+    index = SiteIndex()
     for path, markup in PAGES.items():
         index.add(read_page(f"http://s{path}", markup))
     assert [hit.link for hit in index.search(keyword, "organic")] == [f"http://s{p}" for p in paths]
@@ -40,7 +40,7 @@ def test_pages_with_every_word_are_found_best_first(keyword, paths):
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.lists(st.sampled_from([*"\"'*^:(){}+-, \0", "NEAR", "NOT", "OR", "tea"])).map("".join))
 def test_no_keyword_is_query_syntax(keyword):
-    index = Index()
+    index = SiteIndex()
     index.add(read_page("http://s/", "tea"))
     assert index.search(f"absent {keyword}", "organic") == []
     index.close()

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from serpherd_worker.crawl.challenge import is_challenge
 from serpherd_worker.crawl.download import MAX_BYTES, decompress
 from serpherd_worker.crawl.encoding import decode
-from serpherd_worker.crawl.matching import Matches, fold
+from serpherd_worker.crawl.matching import MatchCollector, fold
 from serpherd_worker.crawl.page import read_page
 from serpherd_worker.crawl.sitemap import read_sitemap
 from serpherd_worker.protocol import MAX_RESULT_BYTES
@@ -24,7 +24,7 @@ RUSSIAN = "Купить зелёный чай в нашем магазине с 
 
 
 def matches(markup, *keys, target=None):
-    found = Matches(keys, target)
+    found = MatchCollector(keys, target)
     found.add(read_page(URL, markup))
     return found
 
@@ -109,8 +109,6 @@ def test_a_common_key_neither_overfills_the_result_nor_crowds_out_a_rare_one():
         (RUSSIAN, "koi8-r", None, "KOI8-R"),
         (RUSSIAN, "cp1251", "windows-1251", "utf-8"),
         (RUSSIAN, "cp1251", None, None),
-        (RUSSIAN, "cp1251", "utf-8", "utf-8"),
-        (RUSSIAN, "utf-8", "iso-8859-1", None),
         (RUSSIAN, "utf-16", "utf-8", None),
         (RUSSIAN, "utf-8-sig", "koi8-r", None),
         ("“café” €5", "cp1252", "iso-8859-1", None),

@@ -1,4 +1,4 @@
-"""One attempt at a task: whatever the handler does, there is a result, and it gets posted."""
+"""Runs one attempt at a task and posts its result, even if the handler fails or times out."""
 
 import asyncio
 import random
@@ -31,9 +31,8 @@ async def work(handle: Handler, task: Task, egress: Egress) -> bytes:
     try:
         return result_body(task, result, egress.issued)
     except Exception as error:  # the handler's own object may be anything
-        return result_body(
-            task, _cleaned(task, _failure(task, error, egress), egress), egress.issued
-        )
+        failure = _redacted(task, _failure(task, error, egress), egress)
+        return result_body(task, failure, egress.issued)
 
 
 async def run(handle: Callable[[T, Egress], Awaitable[Result]], task: T, egress: Egress) -> Result:
@@ -43,13 +42,13 @@ async def run(handle: Callable[[T, Egress], Awaitable[Result]], task: T, egress:
         if task.seconds_left <= 0:
             raise TaskError("The task came after its deadline. Is the worker's clock right?")
         async with deadline:
-            return _cleaned(task, await handle(task, egress), egress)
+            return _redacted(task, await handle(task, egress), egress)
     except asyncio.CancelledError:
         result = Result(Status.ERROR, error="The worker was stopped.")
     except Exception as error:
         late = Result(Status.ERROR, error="The worker did not finish by the deadline.")
         result = late if deadline.expired() else _failure(task, error, egress)
-    return _cleaned(task, result, egress)
+    return _redacted(task, result, egress)
 
 
 def _failure(task: Task, error: Exception, egress: Egress) -> Result:
@@ -63,8 +62,8 @@ def _failure(task: Task, error: Exception, egress: Egress) -> Result:
     )
 
 
-def _cleaned(task: Task, result: Result, egress: Egress) -> Result:
-    """With the proxy's password taken out of its error."""
+def _redacted(task: Task, result: Result, egress: Egress) -> Result:
+    """The result, with the proxy's password removed from its error."""
     if result.error:
         result = replace(result, error=egress.redact(result.error)[:500])
         log.info("attempt failed", task_id=task.task_id, error=result.error)
@@ -72,7 +71,7 @@ def _cleaned(task: Task, result: Result, egress: Egress) -> Result:
 
 
 async def report(master: aiohttp.ClientSession, task: Task, body: bytes) -> None:
-    """Post a result. If the master cannot accept it, say so, which frees the lease at once."""
+    """Post a result. If it is rejected as invalid, post an error, to free the lease at once."""
     status = await _post(master, task, body)
     if status is None or status >= 300:
         log.error("result not accepted", task_id=task.task_id, http_status=status)
@@ -82,7 +81,7 @@ async def report(master: aiohttp.ClientSession, task: Task, body: bytes) -> None
 
 
 async def _post(master: aiohttp.ClientSession, task: Task, body: bytes) -> int | None:
-    """The master's last word, or None if it never gave one."""
+    """Post with retries. Gives the final HTTP status, or None if the retries ran out."""
     url = URL(task.webhook_url, encoded=True)
     headers = {"Content-Type": "application/json"}
     pause = FIRST_PAUSE_SECONDS

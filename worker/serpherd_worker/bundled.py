@@ -7,25 +7,25 @@ from pathlib import Path
 
 from serpherd_worker.browser.pool import BrowserPool
 from serpherd_worker.crawl.anchors import find_anchors
-from serpherd_worker.crawl.crawler import Budget
+from serpherd_worker.crawl.crawler import CrawlBudget
 from serpherd_worker.egress import Egress
 from serpherd_worker.protocol import AnchorTask, Result, Task
 from serpherd_worker.search.backend import Backend
 from serpherd_worker.search.browser import BrowserSearch
-from serpherd_worker.search.direct import Direct
+from serpherd_worker.search.direct import DirectSearch
+from serpherd_worker.search.engine_sites import EngineSites
 from serpherd_worker.search.keywords import KeywordSearch
-from serpherd_worker.search.local import Local
+from serpherd_worker.search.local import LocalSearch
 from serpherd_worker.search.openserp import OpenSerp
 from serpherd_worker.search.searxng import Searxng
 from serpherd_worker.search.serpapi import SerpApi
-from serpherd_worker.search.sites import Sites
-from serpherd_worker.search.unread import UnreadPages, default_folder
+from serpherd_worker.search.unreadable_pages import UnreadablePages, default_folder
 from serpherd_worker.server import Worker
 
 
 @dataclass(frozen=True)
-class Options:
-    budget: Budget = field(default_factory=Budget)
+class WorkerOptions:
+    budget: CrawlBudget = field(default_factory=CrawlBudget)
     local_site: str | None = None
     openserp: str | None = None
     searxng: str | None = None
@@ -41,7 +41,9 @@ class Options:
 
 
 @asynccontextmanager
-async def bundled_worker(options: Options, secret: str, slots: int = 10) -> AsyncIterator[Worker]:
+async def bundled_worker(
+    options: WorkerOptions, secret: str, slots: int = 10
+) -> AsyncIterator[Worker]:
     async with bundled_search(options) as keywords:
 
         async def refuse(task: Task) -> str | None:
@@ -56,16 +58,17 @@ async def bundled_worker(options: Options, secret: str, slots: int = 10) -> Asyn
 
 
 @asynccontextmanager
-async def bundled_search(options: Options) -> AsyncIterator[KeywordSearch]:
+async def bundled_search(options: WorkerOptions) -> AsyncIterator[KeywordSearch]:
     """The back ends in order of preference: the operator's own, the paid one, then scraping."""
-    sites, unread = Sites(options.engine_urls, options.direct), UnreadPages(options.unread_dir)
+    sites = EngineSites(options.engine_urls, options.direct)
+    unread = UnreadablePages(options.unread_dir)
     backends: list[Backend] = []
     browser = None
     async with AsyncExitStack() as exits:
         if options.local_site:
-            backends.append(local := Local(options.local_site, options.budget))
+            backends.append(local := LocalSearch(options.local_site, options.budget))
             exits.callback(local.close)
-        backends += [*_services(options), Direct(sites, unread)]
+        backends += [*_services(options), DirectSearch(sites, unread)]
         if options.browser:
             pool = BrowserPool(options.browser_path, options.browser_pages)
             exits.push_async_callback(pool.close)
@@ -73,7 +76,7 @@ async def bundled_search(options: Options) -> AsyncIterator[KeywordSearch]:
         yield KeywordSearch(backends, options.best_effort, browser)
 
 
-def _services(options: Options) -> Iterator[Backend]:
+def _services(options: WorkerOptions) -> Iterator[Backend]:
     if options.openserp:
         yield OpenSerp(options.openserp)
     if options.searxng:

@@ -29,7 +29,7 @@ NETWORK_ERRORS = (
 
 
 class Egress:
-    """The master is asked for a proxy only on first use, so that an unused one never rests."""
+    """A task's network access. It asks for a proxy on first use, so an unused one never rests."""
 
     def __init__(
         self, master: aiohttp.ClientSession, proxy_url: str | None, allowed: Sequence[Network]
@@ -83,7 +83,7 @@ class Egress:
     async def _vet(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        """A proxy opens the socket for us, so look the name up first, at each redirect too."""
+        """Refuse a forbidden host, at each redirect too. Resolve it here, as a proxy connects."""
         host = request.url.raw_host
         found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
         if not all(is_allowed(ip_address(info[4][0]), self._allowed) for info in found):

@@ -56,7 +56,7 @@ class GeoLocation(BaseModel, frozen=True):
     lng: float
 
 
-class _Lease(BaseModel, frozen=True):
+class _TaskBase(BaseModel, frozen=True):
     task_id: str
     lease_id: str
     deadline: AwareDatetime
@@ -69,7 +69,7 @@ class _Lease(BaseModel, frozen=True):
         return self.deadline.timestamp() - time.time()
 
 
-class KeywordTask(_Lease, SearchOptions, frozen=True):
+class KeywordTask(_TaskBase, SearchOptions, frozen=True):
     path: ClassVar[str] = "/search"
 
     keyword: str
@@ -78,7 +78,7 @@ class KeywordTask(_Lease, SearchOptions, frozen=True):
     geo_location: GeoLocation | None = None
 
 
-class AnchorTask(_Lease, frozen=True):
+class AnchorTask(_TaskBase, frozen=True):
     path: ClassVar[str] = "/anchor-text/search"
 
     domain: str
@@ -117,7 +117,7 @@ def result_body(task: Task, result: Result, proxy: Proxy | None) -> bytes:
 
 
 def faults(error: ValidationError) -> str:
-    """`engine: Field required`, without the values, which may be secret."""
+    """List the errors, as in `engine: Field required`, without values, which may be secret."""
     return "; ".join(
         f"{'.'.join(map(str, fault['loc'])) or 'body'}: {fault['msg']}"
         for fault in error.errors()[:5]

@@ -162,7 +162,7 @@ class Worker:
         finishing.add_done_callback(self._unposted.discard)
 
     async def _drain(self) -> None:
-        """Let tasks finish; then fail the rest aloud, so that they need not wait out a lease."""
+        """Let tasks finish; then post errors for the rest, so that no lease has to expire."""
         self._stopping = True
         if self._unposted:
             await asyncio.wait(self._unposted, timeout=self._grace)

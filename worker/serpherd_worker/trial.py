@@ -6,13 +6,13 @@ import zlib
 import aiohttp
 
 from serpherd_worker import attempt
-from serpherd_worker.bundled import Options, bundled_search
+from serpherd_worker.bundled import WorkerOptions, bundled_search
 from serpherd_worker.crawl.encoding import decode
 from serpherd_worker.egress import Egress
 from serpherd_worker.protocol import KeywordTask, Proxy, Result, TaskError
 from serpherd_worker.search.backend import Section
 from serpherd_worker.search.choice import choose
-from serpherd_worker.search.listing import Listing, result_of
+from serpherd_worker.search.ranking import Ranking, result_of
 from serpherd_worker.serp.readers import IMAGE_READERS, READERS, Reader
 
 
@@ -32,13 +32,13 @@ def read_page(content: bytes, engine: str, images: bool) -> Result:
 
 def _result(section: Section, read: Reader, text: str) -> Result:
     page = read(text)
-    listing = Listing(len(page.hits))
-    listing.add(page)
-    return result_of({section: listing}, {})
+    ranking = Ranking(len(page.hits))
+    ranking.add(page)
+    return result_of({section: ranking}, {})
 
 
 async def search_once(
-    task: KeywordTask, options: Options, proxy: Proxy | None
+    task: KeywordTask, options: WorkerOptions, proxy: Proxy | None
 ) -> tuple[str | None, Result]:
     """The name of the back end that was chosen, and its result."""
     async with bundled_search(options) as search, aiohttp.ClientSession() as unused:

@@ -18,7 +18,7 @@ THREADS = 16
 POOL_ONLY = {"_id": False, "status": False, "searched": False}
 
 
-class Search(BaseModel):
+class SearchBody(BaseModel):
     keywords: list[str]
     engine: str = "google"
     device: str = "desktop"
@@ -26,7 +26,7 @@ class Search(BaseModel):
     webhook_url: str
 
 
-class Result(BaseModel):
+class PostedResult(BaseModel):
     task_id: str
     result_status: int
     search_data: dict[str, Any]
@@ -43,7 +43,7 @@ app = FastAPI(lifespan=lifespan)
 
 
 @app.post("/search/", status_code=202)
-def search(form: Search) -> dict[str, list[stores.Task]]:
+def search(form: SearchBody) -> dict[str, list[stores.Task]]:
     fields = form.model_dump(exclude={"keywords"})
     new = [{"task_id": str(ObjectId()), "keyword": each, **fields} for each in form.keywords]
     stores.pool().insert_many(
@@ -56,8 +56,8 @@ def search(form: Search) -> dict[str, list[stores.Task]]:
 
 
 @app.post("/result")
-def result(form: Result) -> None:
-    """A repeat finds the task answered, so its slot is freed only once."""
+def result(form: PostedResult) -> None:
+    """Store a worker's result. A duplicate finds the task answered, and frees no second slot."""
     search_data = json.dumps(form.search_data)
     task = stores.pool().find_one_and_update(
         {"_id": form.task_id, "status": stores.PROCESSING},

@@ -51,7 +51,7 @@ def deliver(task: Task, search_data: str) -> None:
 
 
 def _wait_for_slot() -> int:
-    """Waiting here is cheaper than a retry through the broker. The front frees the slots."""
+    """Poll until the front frees a slot, which is cheaper than a retry through the broker."""
     while True:
         for server_id in itertools.islice(turns, len(SERVERS)):
             if stores.take_slot(server_id):

@@ -14,17 +14,17 @@ from msgspec import Struct
 JSON = {"content-type": "application/json"}
 
 
-class Search(Struct):
+class SearchBody(Struct):
     keywords: list[str]
     webhook_url: str
 
 
-class Result(Struct):
+class PostedResult(Struct):
     task_id: str
     search_data: msgspec.Raw
 
 
-class Relay:
+class MemoryRelay:
     def __init__(self, url: str, servers: list[str], slots: int) -> None:
         self._url = url
         self._http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), headers=JSON)
@@ -35,14 +35,14 @@ class Relay:
         self.slots = [self._slot(server) for server in servers * slots]
 
     async def search(self, request: web.Request) -> web.Response:
-        search = msgspec.json.decode(await request.read(), type=Search)
+        search = msgspec.json.decode(await request.read(), type=SearchBody)
         tasks = [{"task_id": next(self._ids), "keyword": keyword} for keyword in search.keywords]
         for task in tasks:
             self._waiting.put_nowait((task["task_id"], task["keyword"], search.webhook_url))
         return web.Response(status=202, body=msgspec.json.encode({"tasks": tasks}), headers=JSON)
 
     async def result(self, request: web.Request) -> web.Response:
-        result = msgspec.json.decode(await request.read(), type=Result)
+        result = msgspec.json.decode(await request.read(), type=PostedResult)
         self._running.pop(result.task_id).set_result(result.search_data)
         return web.Response()
 
@@ -64,7 +64,7 @@ class Relay:
 
 async def serve() -> None:
     port, servers = int(os.environ["BENCH_PORT"]), os.environ["BENCH_SERVERS"].split()
-    relay = Relay(f"http://127.0.0.1:{port}", servers, int(os.environ["BENCH_SLOTS"]))
+    relay = MemoryRelay(f"http://127.0.0.1:{port}", servers, int(os.environ["BENCH_SLOTS"]))
     app = web.Application()
     app.add_routes([web.post("/search/", relay.search), web.post("/result", relay.result)])
     await (runner := web.AppRunner(app, access_log=None)).setup()

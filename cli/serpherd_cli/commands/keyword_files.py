@@ -20,7 +20,7 @@ def gather(
 def read_keywords(
     content: bytes, name: str, note: Callable[[str], None], encoding: str | None = None
 ) -> list[str]:
-    """By the reader of `POST /keywords/import`, so that a file means the same to both."""
+    """Parse a file as `POST /keywords/import` does, so that it means the same to both."""
     from serpherd_core.web.problems import ProblemError
     from serpherd_ingest.files.tables import read_table
     from serpherd_ingest.trackers.kinds import KEYWORDS

@@ -1,4 +1,4 @@
-"""One command's client and terminal. Results go to standard output, and all else to errors."""
+"""One command's API client and terminal. Results go to stdout, and all else to stderr."""
 
 import io
 import json
@@ -77,7 +77,7 @@ class Session:
             self.watch(submitted, len(submitted.tasks), timeout)
 
     def watch(self, what: Submitted | str, size: int, timeout: float | None) -> None:
-        """Exits 1 unless every task completes."""
+        """Print the tasks as they end. Exits 1 unless every task completes."""
         missed = 0
         batches = " ".join([what] if isinstance(what, str) else what.batch_ids)
         try:
@@ -97,7 +97,7 @@ class Session:
             fail(f"{missed} of {size} tasks failed or were cancelled.", Exit.FAILED)
 
     def export(self, output: Path | None, write: Callable[[IO[bytes]], None]) -> None:
-        """The download is whole before anything is written, so a broken one overwrites nothing."""
+        """Download in full before writing, so that a broken download overwrites nothing."""
         with tempfile.TemporaryFile() as whole:
             with self.busy("Exporting"):
                 write(whole)
@@ -126,6 +126,6 @@ class Session:
         shares_the_screen = sys.stdout.isatty() and not progress.disable
         if shares_the_screen:
             progress.stop()
-        self.show(task, tables.headline(task), *tables.findings(task.search_data), "")
+        self.show(task, tables.headline(task), *tables.result_tables(task.search_data), "")
         if shares_the_screen:
             progress.start()

@@ -40,7 +40,7 @@ def harmless(text: str) -> str:
 
 
 def plain(value: object, style: str = "") -> Text:
-    """Being `Text`, it is never read as markup."""
+    """Format a value as `Text`, which rich never reads as markup."""
     match value:
         case Text():
             return value
@@ -99,7 +99,7 @@ def headline(task: Task) -> Text:
     return Text("  ").join(part for part in parts if part)
 
 
-def findings(data: Mapping[str, Any] | None) -> list[Table]:
+def result_tables(data: Mapping[str, Any] | None) -> list[Table]:
     """A table for each section of a task's `search_data`."""
     tables = []
     for name, rows in sections(data or {}).items():
@@ -108,11 +108,11 @@ def findings(data: Mapping[str, Any] | None) -> list[Table]:
             tables.append(table(("Text", "Link", "On page"), matches))
         else:
             heading = "Title" if name == "organic" else SECTIONS[name]
-            tables.append(table(("#", heading, "Link"), map(_finding, rows)))
+            tables.append(table(("#", heading, "Link"), map(_result_row, rows)))
     return tables
 
 
-def _finding(row: Row) -> tuple[object, ...]:
+def _result_row(row: Row) -> tuple[object, ...]:
     text = row["title"] or shorten(str(row["snippet"]), SUMMARY_CHARACTERS, placeholder=" …")
     return row.get("position", ""), text, row["link"]
 

@@ -45,7 +45,7 @@ def list_tasks(
 
 
 def _task(session: "Session", task: "Task") -> None:
-    from serpherd_cli.commands.tables import findings, headline, pairs
+    from serpherd_cli.commands.tables import headline, pairs, result_tables
 
     facts = pairs(
         ("Batch", task.batch_id),
@@ -53,7 +53,7 @@ def _task(session: "Session", task: "Task") -> None:
         ("Created", task.created_at),
         ("Finished", task.finished_at),
     )
-    session.show(task, headline(task), facts, *findings(task.search_data))
+    session.show(task, headline(task), facts, *result_tables(task.search_data))
 
 
 @subcommand(tasks, "show")

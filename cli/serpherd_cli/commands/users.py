@@ -30,7 +30,7 @@ def _one(session: "Session", user: "User") -> None:
 
 
 def _password() -> str:
-    """Never an option, since other users of a machine can read a command line."""
+    """Ask for a password. It is never a flag, since other users can read a command line."""
     if not sys.stdin.isatty():
         return sys.stdin.readline().rstrip("\r\n")
     return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))

@@ -15,7 +15,7 @@ from rich.text import Text
 from serpherd import AsyncClient, SerpherdError
 from serpherd_cli.commands.tables import pairs, plain
 from serpherd_cli.demo.sample_data import add_sample_data
-from serpherd_cli.demo.site import Site
+from serpherd_cli.demo.site import DemoSite
 from serpherd_cli.demo.tour import DemoError, Tour
 from serpherd_cli.signals import until_signalled
 from serpherd_cli.stack import StackError
@@ -28,7 +28,7 @@ WORKERS = {"priority": True, "standard": False}
 
 
 def run_demo(keep: bool) -> int:
-    """Gives the exit code."""
+    """Run the demo, and give its exit code."""
     logging.getLogger().addHandler(logging.NullHandler())
     # The settings of a real installation, here or in `.env`, must not reach the demo.
     for name in set(os.environ) - {"SERPHERD_CONDA_CHANNEL"}:
@@ -54,7 +54,7 @@ class Demo:
         console.print(Text("Serpherd demo", "bold"))
         console.print(Text("Starting four stores, five services and two workers ...", "dim"))
         async with AsyncExitStack() as exits:
-            site = await exits.enter_async_context(Site())
+            site = await exits.enter_async_context(DemoSite())
             stack = await exits.enter_async_context(
                 Stack(self._folder, port=None, workers=0, env={"SERPHERD_EXTRA_ENGINES": "local"})
             )

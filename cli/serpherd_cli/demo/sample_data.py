@@ -3,14 +3,14 @@
 import secrets
 
 from serpherd import AsyncClient, Submitted
-from serpherd_cli.demo.site import SHOP, Site
+from serpherd_cli.demo.site import SHOP, DemoSite
 from serpherd_cli.demo.tour import ANCHOR, KEYWORDS
 from serpherd_cli.stack.stack import Stack
 
 TRACKED = KEYWORDS[:3]
 
 
-async def add_sample_data(client: AsyncClient, site: Site, stack: Stack) -> None:
+async def add_sample_data(client: AsyncClient, site: DemoSite, stack: Stack) -> None:
     await _track_ranks(client, site, stack)
     anchor = await client.track_anchor(site.url, ANCHOR, tags=["backlinks"])
     await _finish(client, await client.run_anchor(anchor.id))
@@ -20,7 +20,7 @@ async def add_sample_data(client: AsyncClient, site: Site, stack: Stack) -> None
     await client.add_user(email="analyst@example.com", password=secrets.token_urlsafe())
 
 
-async def _track_ranks(client: AsyncClient, site: Site, stack: Stack) -> None:
+async def _track_ranks(client: AsyncClient, site: DemoSite, stack: Stack) -> None:
     """Check a shop's ranks once for each edition of its page."""
     tracked = await client.track_keywords(
         TRACKED, engines=["local"], domain=site.url + SHOP, tags=["kettle"]

@@ -18,7 +18,7 @@ PAGE = """<!doctype html>
 SCRIPT_CHECK = "<script>document.cookie = 'ran=1'; location.reload()</script>"
 
 
-class Site:
+class DemoSite:
     url: str
     secret: str  # of the user whose webhooks arrive here
 
@@ -53,7 +53,7 @@ class Site:
         await self._runner.cleanup()
 
     async def webhooks_of(self, tasks: Sequence[Task]) -> list[Task]:
-        """The tasks as their webhooks tell of them, once all have come."""
+        """Wait for these tasks' webhooks, and give the tasks that they carry."""
         async with self._news:
             await self._news.wait_for(lambda: all(t.task_id in self.verified for t in tasks))
         return [self.verified[task.task_id] for task in tasks]

@@ -1,4 +1,4 @@
-"""The main job, told step by step."""
+"""The demo's steps: submits tasks, and prints what became of them."""
 
 import asyncio
 import time
@@ -12,8 +12,8 @@ from rich.text import Text
 
 from serpherd import AsyncClient
 from serpherd.models import Task, TaskEvent
-from serpherd_cli.commands.tables import findings, plain, subject, table, timeline
-from serpherd_cli.demo.site import Site
+from serpherd_cli.commands.tables import plain, result_tables, subject, table, timeline
+from serpherd_cli.demo.site import DemoSite
 from serpherd_worker.browser.programs import find_programs, install_advice
 
 # With two devices these make 14 tasks: two full rounds of the weights 5 and 2.
@@ -29,7 +29,7 @@ class DemoError(Exception):
 @dataclass
 class Tour:
     client: AsyncClient
-    site: Site
+    site: DemoSite
     console: Console
     step: int = 0
 
@@ -145,7 +145,7 @@ class Tour:
             title,
             f"The demo's own page in Google's layout was read in {time.monotonic() - began:.1f} s, "
             f"the browser's start included, with {task.serp.bytes_used:,} bytes of traffic.",
-            *findings(task.search_data),
+            *result_tables(task.search_data),
         )
 
     async def _dispatches(self, tasks: Sequence[Task]) -> Counter[int]:

@@ -25,15 +25,15 @@ def check(
     """Test an idle worker, in any language, against the protocol. Exits 1 if it breaks a rule."""
     import asyncio
 
-    from serpherd_worker.check.checks import Checks
-    from serpherd_worker.check.master import playing_master
+    from serpherd_worker.check.checks import ProtocolChecks
+    from serpherd_worker.check.fake_master import fake_master
 
     url = http_url(url if "://" in url else f"http://{url}") or url
 
     async def count_failures() -> int:
         failures = 0
-        async with playing_master(url, valid_secret(secret), host, port) as master:
-            async for finding in Checks(master, slots, engine, timeout).run():
+        async with fake_master(url, valid_secret(secret), host, port) as master:
+            async for finding in ProtocolChecks(master, slots, engine, timeout).run():
                 failures += finding.verdict == "failed"
                 verdict = typer.style(f"{finding.verdict:8}", fg=COLOURS[finding.verdict])
                 note = "".join(filter(str.isprintable, finding.note))

@@ -12,7 +12,7 @@ import typer
 from serpherd_cli.commands.decorators import with_options
 
 if TYPE_CHECKING:
-    from serpherd_worker.bundled import Options
+    from serpherd_worker.bundled import WorkerOptions
 
 PANEL = "Back ends"
 
@@ -81,15 +81,15 @@ def _backend_options(
     ] = False,
     max_pages: Annotated[int, _setting("MAX_PAGES", "A crawl's budget of pages.", min=1)] = 200,
     max_seconds: Annotated[int, _setting("MAX_SECONDS", "A crawl's budget of time.", min=1)] = 60,
-) -> "Options":
-    from serpherd_worker.bundled import Options
-    from serpherd_worker.crawl.crawler import Budget
-    from serpherd_worker.search.unread import default_folder
+) -> "WorkerOptions":
+    from serpherd_worker.bundled import WorkerOptions
+    from serpherd_worker.crawl.crawler import CrawlBudget
+    from serpherd_worker.search.unreadable_pages import default_folder
 
     if browser_path and not no_browser and not shutil.which(browser_path):
         raise typer.BadParameter(f'"{browser_path}" is not a program.', param_hint="--browser-path")
-    return Options(
-        budget=Budget(max_pages, max_seconds),
+    return WorkerOptions(
+        budget=CrawlBudget(max_pages, max_seconds),
         local_site=local_site,
         openserp=openserp,
         searxng=searxng,

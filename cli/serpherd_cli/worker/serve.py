@@ -8,12 +8,12 @@ import typer
 from serpherd_cli.worker import options as o
 
 if TYPE_CHECKING:
-    from serpherd_worker.bundled import Options
+    from serpherd_worker.bundled import WorkerOptions
 
 
 @o.with_backends
 def serve(
-    backends: Callable[[], "Options"],
+    backends: Callable[[], "WorkerOptions"],
     context: typer.Context,
     secret: o.Secret = "",
     host: Annotated[str, o.option("HOST", "The address to listen on.")] = "127.0.0.1",

@@ -13,7 +13,7 @@ from serpherd_cli.worker import options as o
 
 if TYPE_CHECKING:
     from serpherd_worker import Proxy, Result
-    from serpherd_worker.bundled import Options
+    from serpherd_worker.bundled import WorkerOptions
 
 TRY_SECONDS = 300
 VERDICTS = {1: "Results", -2: "No results", -3: "Blocked", -1: "Error"}
@@ -59,7 +59,7 @@ def read(
 @o.with_backends
 @with_search_options
 def try_search(
-    backends: Callable[[], "Options"],
+    backends: Callable[[], "WorkerOptions"],
     search: Fields,
     keyword: Annotated[str, typer.Argument(help="Quote it if it has spaces.")],
     engine: Engine = "google",
@@ -115,7 +115,7 @@ def _show(result: "Result", as_json: bool) -> None:
     out = tables.standard_output()
     verdict = f"{VERDICTS[result.status]} (result_status {result.status})."
     out.print(tables.plain(f"{verdict} {result.error or ''}".strip(), "bold"), soft_wrap=True)
-    for table in tables.findings(data):
+    for table in tables.result_tables(data):
         out.print("", table)
     if data and (ignored := data.get("ignored")):
         out.print(tables.plain(f"Not applied: {', '.join(ignored)}"))

@@ -45,7 +45,7 @@ async def change_password(visit: User) -> Response:
     with visit.form:
         body = {name: visit.form.raw(name) for name in ("current_password", "new_password")}
         await visit.api.call("POST", "me", "password", body=body)
-        # That ended every login, this one too.
+        # Changing the password ended every login, this one too.
         onward = visit.go("account", "Your password is changed, and your other logins have ended.")
         return await logged_in(visit.request, visit.me.email, body["new_password"], onward)
     return await _page(visit)

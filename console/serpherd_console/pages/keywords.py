@@ -68,7 +68,7 @@ async def _checks(visit: Visit, keyword_id: str, **lens: str) -> list[RankCheck]
 
 
 def _ranks(checks: list[RankCheck]) -> charts.Ranks:
-    """A failed check says nothing about the rank, so the line passes over it."""
+    """The ranks to chart. Failed checks are skipped, since they say nothing of the rank."""
     return [(check.checked_at, check.position) for check in checks if check.status != "failed"]
 
 

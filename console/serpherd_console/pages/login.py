@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 
 from serpherd.models import Login
 from serpherd_console import cookies
-from serpherd_console.api import Api
+from serpherd_console.api import ApiClient
 from serpherd_console.forms import LOGIN_LIMIT, read_form
 from serpherd_console.guards import HOME, own_page
 from serpherd_console.rendering import render
@@ -14,7 +14,7 @@ routes = APIRouter()
 
 async def logged_in(request: Request, email: object, password: object, then: Response) -> Response:
     body = {"email": email, "password": password}
-    login = await Api(request.app.state.http).post(Login, "auth", "login", body=body)
+    login = await ApiClient(request.app.state.http).post(Login, "auth", "login", body=body)
     cookies.write(request, then, cookies.LOGIN, login.access_token, login.expires_in)
     return then
 

@@ -26,7 +26,7 @@ async def engine_names(visit: Visit) -> list[str]:
 
 
 def search_fields(form: Form) -> dict[str, Any]:
-    """By each option's default: a box for a flag; and a blank clears a text, but not a number."""
+    """Read the search options. A blank clears an optional one, and keeps any other's default."""
     fields: dict[str, Any] = {name: form.words(name) for name in ("engines", "devices")}
     for name, option in SearchOptions.model_fields.items():
         if isinstance(option.default, bool):

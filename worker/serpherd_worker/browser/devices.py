@@ -26,7 +26,7 @@ class Device:
         }
 
     def override(self, version: str, languages: str) -> dict[str, Any]:
-        """For `Emulation.setUserAgentOverride`, so that headers and scripts tell one story."""
+        """For `Emulation.setUserAgentOverride`, so that headers and scripts agree."""
         override = {
             "userAgent": self.context_options(version)["user_agent"],
             "acceptLanguage": languages,

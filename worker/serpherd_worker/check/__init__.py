@@ -1,1 +1,1 @@
-"""Internal: `serpherd worker check`, which plays the master to a worker."""
+"""Internal: `serpherd worker check`, which tests a worker against a fake master."""

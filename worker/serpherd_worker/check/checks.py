@@ -7,8 +7,8 @@ from typing import Literal
 from urllib.parse import parse_qsl
 
 from serpherd_core.net.signing import new_secret
-from serpherd_worker.check.master import QUERY, Lease, Master
-from serpherd_worker.check.results import Posted, fault_in
+from serpherd_worker.check.fake_master import QUERY, FakeMaster, SentTask
+from serpherd_worker.check.results import PostedResult, fault_in
 from serpherd_worker.egress import NETWORK_ERRORS, describe
 from serpherd_worker.protocol import AnchorTask, KeywordTask, Task
 
@@ -25,22 +25,22 @@ class Finding:
     note: str
 
 
-class BrokenError(Exception):
+class RuleError(Exception):
     """The worker breaks the rule."""
 
 
-class UntestedError(Exception):
+class RuleSkippedError(Exception):
     """The rule cannot be tried on this worker."""
 
 
-class Checks:
-    def __init__(self, master: Master, slots: int, engine: str, timeout: float) -> None:
+class ProtocolChecks:
+    def __init__(self, master: FakeMaster, slots: int, engine: str, timeout: float) -> None:
         self._master = master
         self._slots = slots
         self._engine = engine
         self._timeout = timeout
         self._kind: type[Task] | None = None
-        self._sent: list[Lease] = []
+        self._sent: list[SentTask] = []
 
     async def run(self) -> AsyncIterator[Finding]:
         yield (alive := await self._try("answers /health", self._health))
@@ -62,9 +62,9 @@ class Checks:
     async def _try(self, rule: str, check: Callable[[], Awaitable[str | None]]) -> Finding:
         try:
             return Finding(rule, "ok", await check() or "")
-        except UntestedError as reason:
+        except RuleSkippedError as reason:
             return Finding(rule, "skipped", str(reason))
-        except BrokenError as reason:
+        except RuleError as reason:
             return Finding(rule, "failed", str(reason))
         except NETWORK_ERRORS as error:
             return Finding(rule, "failed", f"no answer from the worker: {describe(error)}")
@@ -79,24 +79,24 @@ class Checks:
         url = f"{self._master.worker}/health"
         async with asyncio.timeout(5), self._master.http.get(url) as reply:
             if reply.status >= 500:
-                raise BrokenError(f"it answered {reply.status}; anything below 500 means alive")
+                raise RuleError(f"it answered {reply.status}; anything below 500 means alive")
 
     async def _signatures(self) -> None:
         for kind in (AnchorTask, KeywordTask):
             for secret, how in (("", "with no signature"), (new_secret(), "signed by a stranger")):
                 if (await self._send(self._lease(kind), secret)).accepted:
-                    raise BrokenError(f"{kind.path} accepted a task {how}; answer 401")
+                    raise RuleError(f"{kind.path} accepted a task {how}; answer 401")
 
     async def _does(self, kind: type[Task]) -> str:
         lease = await self._send(self._lease(kind))
         if lease.status == 422:
             if not lease.detail:
-                raise BrokenError('a 422 must give its reason, as {"detail": "text"}')
-            raise UntestedError(f"refused: {lease.detail}")
+                raise RuleError('a 422 must give its reason, as {"detail": "text"}')
+            raise RuleSkippedError(f"refused: {lease.detail}")
         await self._posted(lease)
         self._kind = kind
         if parse_qsl(lease.posted_query) != parse_qsl(QUERY):
-            raise BrokenError("it changed the query of webhook_url; post to it exactly as given")
+            raise RuleError("it changed the query of webhook_url; post to it exactly as given")
         result = _result(lease)
         return f"result_status {result.result_status}. {result.error or ''}".strip()
 
@@ -105,78 +105,78 @@ class Checks:
         lease.result_statuses = [503]
         await self._posted(await self._send(lease))
         if not await _within(self._timeout, [lease.stored]):
-            raise BrokenError(f"after a 503, the result did not come again in {self._timeout:g} s")
+            raise RuleError(f"after a 503, the result did not come again in {self._timeout:g} s")
 
     async def _resting(self) -> None:
         lease = self._lease()
         lease.proxy_status = 503
         await self._posted(await self._send(lease))
         if not lease.asked_for_proxy:
-            raise UntestedError("it does not ask for a proxy")
+            raise RuleSkippedError("it does not ask for a proxy")
         if _result(lease).result_status != -1:
-            raise BrokenError("when proxy_url answers 503, post result_status -1")
+            raise RuleError("when proxy_url answers 503, post result_status -1")
 
     async def _keeps_slots(self) -> None:
         self._master.may_work.clear()
         leases = await self._burst(self._slots + 2)
         if odd := [one.status for one in leases if not one.accepted and one.status not in NO_SLOT]:
-            raise BrokenError(f"when full it answered {odd[0]}; answer 429 or 503")
+            raise RuleError(f"when full it answered {odd[0]}; answer 429 or 503")
         accepted = [lease for lease in leases if lease.accepted]
         await _within(POSTING_LAG_SECONDS, [lease.posted for lease in accepted])
         held = sum(not lease.posted.is_set() for lease in accepted)
         if held > self._slots:
-            raise BrokenError(f"it ran {held} tasks at once with --slots {self._slots}")
+            raise RuleError(f"it ran {held} tasks at once with --slots {self._slots}")
         if len(accepted) < self._slots:
-            raise BrokenError(f"it took only {len(accepted)} tasks with --slots {self._slots}")
+            raise RuleError(f"it took only {len(accepted)} tasks with --slots {self._slots}")
         if len(accepted) == len(leases):
-            raise UntestedError("its tasks end too quickly to fill it")
+            raise RuleSkippedError("its tasks end too quickly to fill it")
 
     async def _frees_first(self) -> None:
         self._master.may_post.clear()
         leases = await self._burst(self._slots)
         await _within(self._timeout, [lease.posted for lease in leases], asyncio.FIRST_COMPLETED)
         if not (await self._send(self._lease())).accepted:
-            raise BrokenError("it refused a task while it was posting another's result")
+            raise RuleError("it refused a task while it was posting another's result")
 
     async def _stops(self) -> None:
         self._master.may_work.clear()
         leases = await self._burst(self._slots, seconds=1)
         self._sent.clear()  # a worker need not post for a task that it gave up
         if await _within(POSTING_LAG_SECONDS, [lease.posted for lease in leases]):
-            raise UntestedError("its tasks end too quickly to hold one past its deadline")
+            raise RuleSkippedError("its tasks end too quickly to hold one past its deadline")
         while leases[0].task.seconds_left > -DEADLINE_LAG_SECONDS:
             await asyncio.sleep(0.2)
             if (await self._send(self._lease())).accepted:
                 return
-        raise BrokenError(f"its slots were still taken {DEADLINE_LAG_SECONDS} s past the deadline")
+        raise RuleError(f"its slots were still taken {DEADLINE_LAG_SECONDS} s past the deadline")
 
-    def _lease(self, kind: type[Task] | None = None, seconds: float | None = None) -> Lease:
+    def _lease(self, kind: type[Task] | None = None, seconds: float | None = None) -> SentTask:
         kind = kind or self._kind or AnchorTask
         fields = {"engine": self._engine} if kind is KeywordTask else {}
         return self._master.lease(kind, seconds or self._timeout, **fields)
 
-    async def _send(self, lease: Lease, secret: str | None = None) -> Lease:
+    async def _send(self, lease: SentTask, secret: str | None = None) -> SentTask:
         self._sent.append(lease)
         return await self._master.send(lease, secret)
 
-    async def _burst(self, count: int, seconds: float | None = None) -> list[Lease]:
+    async def _burst(self, count: int, seconds: float | None = None) -> list[SentTask]:
         leases = [self._lease(seconds=seconds) for _ in range(count)]
         return await asyncio.gather(*map(self._send, leases))
 
-    async def _posted(self, lease: Lease) -> None:
+    async def _posted(self, lease: SentTask) -> None:
         if not lease.accepted:
             advice = "is --secret the worker's?" if lease.status in (401, 403) else lease.detail
-            raise BrokenError(f"{lease.task.path} answered {lease.status}, not 2xx. {advice}")
+            raise RuleError(f"{lease.task.path} answered {lease.status}, not 2xx. {advice}")
         if not await _within(self._timeout, [lease.posted]):
             self._sent.clear()
             where = self._master.url
-            raise BrokenError(f"no result came in {self._timeout:g} s. Can it reach {where}?")
+            raise RuleError(f"no result came in {self._timeout:g} s. Can it reach {where}?")
 
 
-def _result(lease: Lease) -> Posted:
+def _result(lease: SentTask) -> PostedResult:
     if fault := fault_in(lease.posts[0], lease.task):
-        raise BrokenError(f"malformed result: {fault}")
-    return Posted.model_validate_json(lease.posts[0])
+        raise RuleError(f"malformed result: {fault}")
+    return PostedResult.model_validate_json(lease.posts[0])
 
 
 async def _within(

@@ -28,7 +28,7 @@ class _Data(Features):
     anchor_text: list[_Anchor] | None = None
 
 
-class Posted(BaseModel):
+class PostedResult(BaseModel):
     task_id: str
     result_status: Literal[1, 0, -1, -2, -3]
     proxy: dict[str, object] | None = None
@@ -40,15 +40,15 @@ def fault_in(body: bytes, task: Task) -> str | None:
     if len(body) > MAX_RESULT_BYTES:
         return "it is larger than 2 MiB"
     try:  # strictly, since `"1"` is not 1 to every reader
-        result = Posted.model_validate_json(body, strict=True)
+        result = PostedResult.model_validate_json(body, strict=True)
     except ValidationError as error:
         return faults(error)
     data = result.search_data or _Data()
     if result.task_id != task.task_id:
         return "task_id is not that of the task"
     if isinstance(task, AnchorTask):
-        strays = {match.key for match in data.anchor_text or []} - set(task.anchor_key)
-        return f'the key "{min(strays)}" is not spelled as in anchor_key' if strays else None
+        unknown = {match.key for match in data.anchor_text or []} - set(task.anchor_key)
+        return f'the key "{min(unknown)}" is not spelled as in anchor_key' if unknown else None
     positions = [row.position for row in data.organic or []]
     if positions != sorted(set(positions)):
         return "the positions in search_data.organic must rise"

@@ -2,8 +2,8 @@
 
 from dataclasses import asdict, replace
 
-from serpherd_worker.crawl.crawler import Budget, Crawler
-from serpherd_worker.crawl.matching import Matches
+from serpherd_worker.crawl.crawler import CrawlBudget, Crawler
+from serpherd_worker.crawl.matching import MatchCollector
 from serpherd_worker.egress import Egress
 from serpherd_worker.protocol import AnchorTask, CaptchaError, Result, Status
 
@@ -11,13 +11,13 @@ from serpherd_worker.protocol import AnchorTask, CaptchaError, Result, Status
 SHARE_OF_LEASE = 0.9
 
 
-async def find_anchors(task: AnchorTask, egress: Egress, budget: Budget) -> Result:
+async def find_anchors(task: AnchorTask, egress: Egress, budget: CrawlBudget) -> Result:
     starts = [task.url] if task.url else [f"https://{task.domain}/", f"http://{task.domain}/"]
-    matches = Matches(task.anchor_key, task.target)
+    matches = MatchCollector(task.anchor_key, task.target)
     async with egress.session() as http:
         budget = replace(budget, seconds=min(budget.seconds, task.seconds_left * SHARE_OF_LEASE))
         report = await Crawler(http, budget, matches.add).crawl(starts)
-    if report.walled and not matches.found:
+    if report.is_blocked and not matches.found:
         raise CaptchaError(f"{task.domain} challenged the crawler after {report.pages_read} pages.")
     data = {
         "url": report.url,

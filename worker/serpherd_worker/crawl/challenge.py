@@ -1,9 +1,9 @@
-"""Telling a bot wall from a page, even from one that has a captcha on its contact form."""
+"""Detects bot challenges (walls). A page with a captcha on its contact form is not one."""
 
 import re
 from collections.abc import Mapping
 
-from serpherd_worker.crawl.page import Page
+from serpherd_worker.crawl.page import CrawledPage
 
 WALL_SCRIPTS = re.compile(
     r"cf_chl_opt|captcha-delivery\.com|px-captcha|anomaly-modal|anubis_challenge"
@@ -24,7 +24,7 @@ WALL_LINKS = 10
 WALL_CHARACTERS = 1500
 
 
-def is_challenge(status: int, headers: Mapping[str, str], html: str, page: Page) -> bool:
+def is_challenge(status: int, headers: Mapping[str, str], html: str, page: CrawledPage) -> bool:
     if status == 429 or "cf-mitigated" in headers or "x-amzn-waf-action" in headers:
         return True
     if len(page.links) > WALL_LINKS or len(page.text) > WALL_CHARACTERS:

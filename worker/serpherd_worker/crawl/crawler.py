@@ -1,4 +1,4 @@
-"""Breadth first through one site's links and sitemaps, within a budget."""
+"""Crawls one site's links and sitemaps breadth first, within a budget."""
 
 import asyncio
 import time
@@ -11,35 +11,35 @@ import aiohttp
 from yarl import URL
 
 from serpherd_worker.crawl.challenge import WALL_CHARACTERS, is_challenge
-from serpherd_worker.crawl.download import Reply, UnreadableError
+from serpherd_worker.crawl.download import Fetched, UnreadableError
 from serpherd_worker.crawl.encoding import decode
-from serpherd_worker.crawl.frontier import Frontier
-from serpherd_worker.crawl.page import Page
-from serpherd_worker.crawl.parser import Parser
-from serpherd_worker.crawl.sitemap import read_sitemap
-from serpherd_worker.crawl.visitor import (
+from serpherd_worker.crawl.fetcher import (
     AGENT,
+    Fetcher,
     OffLimitsError,
     OutOfTimeError,
     RobotsUnavailableError,
-    Visitor,
     web_url,
 )
+from serpherd_worker.crawl.frontier import Frontier
+from serpherd_worker.crawl.page import CrawledPage
+from serpherd_worker.crawl.parser import ParserProcess
+from serpherd_worker.crawl.sitemap import read_sitemap
 from serpherd_worker.protocol import CaptchaError, TaskError
 
 MAX_SITEMAPS = 10
-# One challenge may guard only a login page. This many mean that we are not welcome.
+# One challenge may guard only a login page. This many mean that the site blocks us.
 MAX_CHALLENGES = 3
 
 
 @dataclass(frozen=True)
-class Budget:
+class CrawlBudget:
     pages: int = 200
     seconds: float = 60
 
 
 @dataclass
-class Report:
+class CrawlReport:
     url: str = ""
     pages_read: int = 0
     pages_failed: int = 0
@@ -52,7 +52,7 @@ class Report:
         return self.cut_short or self.pages_failed > 0
 
     @property
-    def walled(self) -> bool:
+    def is_blocked(self) -> bool:
         return self.challenges >= min(MAX_CHALLENGES, self.pages_read)
 
 
@@ -62,17 +62,17 @@ class Crawler:
     def __init__(
         self,
         http: aiohttp.ClientSession,
-        budget: Budget,
-        on_page: Callable[[Page], None],
+        budget: CrawlBudget,
+        on_page: Callable[[CrawledPage], None],
         text_characters: int = WALL_CHARACTERS + 1,
     ) -> None:
         self._budget = budget
         self._on_page = on_page
-        self._visitor = Visitor(http, until=time.monotonic() + budget.seconds)
-        self._parser = Parser(text_characters)
-        self._report = Report()
+        self._fetcher = Fetcher(http, until=time.monotonic() + budget.seconds)
+        self._parser = ParserProcess(text_characters)
+        self._report = CrawlReport()
 
-    async def crawl(self, starts: Sequence[str]) -> Report:
+    async def crawl(self, starts: Sequence[str]) -> CrawlReport:
         """Begin at the first of `starts` that can be read. Raises TaskError if none can."""
         try:
             async with asyncio.timeout(self._budget.seconds):
@@ -85,7 +85,7 @@ class Crawler:
             raise TaskError(f"Could not read {starts[0]} within {self._budget.seconds:.0f} s.")
         return self._report
 
-    async def _first_page(self, starts: Sequence[str]) -> Page:
+    async def _first_page(self, starts: Sequence[str]) -> CrawledPage:
         causes = []
         for start in starts:
             try:
@@ -94,16 +94,16 @@ class Crawler:
                 return await self._read(url, may_follow=lambda _: True)
             except (UnreadableError, OffLimitsError) as error:
                 causes.append(f"{start} ({error})")
-                if isinstance(error, OffLimitsError):  # it answered: plain HTTP is no way round
+                if isinstance(error, OffLimitsError):  # the site refused, so do not retry over HTTP
                     break
         raise TaskError(f"Could not read {' or '.join(causes)}.")
 
-    async def _explore(self, first: Page) -> None:
+    async def _explore(self, first: CrawledPage) -> None:
         report = self._report
         report.url = first.url
         frontier = Frontier(URL(first.url, encoded=True))
         await self._take(first, frontier)
-        robots = await self._visitor.robots(frontier.start)
+        robots = await self._fetcher.robots(frontier.start)
         await self._read_sitemaps(robots.sitemaps, frontier)
         requests = 1
         while (url := frontier.pop()) and report.challenges < MAX_CHALLENGES:
@@ -121,14 +121,14 @@ class Crawler:
                 report.pages_failed += 1
         report.cut_short |= url is not None or frontier.overflowed
 
-    async def _take(self, page: Page, frontier: Frontier) -> None:
+    async def _take(self, page: CrawledPage, frontier: Frontier) -> None:
         self._on_page(page)
         self._report.pages_read += 1
         await asyncio.to_thread(frontier.add, page.onward + [link.url for link in page.links])
 
-    async def _read(self, url: URL, may_follow: Callable[[URL], bool]) -> Page:
+    async def _read(self, url: URL, may_follow: Callable[[URL], bool]) -> CrawledPage:
         try:
-            reply = await self._visitor.get(url, may_follow, html_only=True)
+            reply = await self._fetcher.get(url, may_follow, html_only=True)
         except RobotsUnavailableError as error:
             await self._parse(error.reply)
             raise
@@ -142,7 +142,7 @@ class Crawler:
         self._report.cut_short |= reply.cut
         return page
 
-    async def _parse(self, reply: Reply) -> Page:
+    async def _parse(self, reply: Fetched) -> CrawledPage:
         """Raises CaptchaError if the reply is a challenge."""
         html = await asyncio.to_thread(decode, reply.body, reply.charset)
         page = await self._parser.parse(str(reply.url), html)
@@ -159,7 +159,7 @@ class Crawler:
                 continue
             read.add(url)
             with suppress(UnreadableError, OffLimitsError, OutOfTimeError):
-                reply = await self._visitor.get(url, lambda _: True, html_only=False)
+                reply = await self._fetcher.get(url, lambda _: True, html_only=False)
                 if reply.status == 200:
                     sitemap = await asyncio.to_thread(read_sitemap, reply.body)
                     await asyncio.to_thread(frontier.add, sitemap.pages)

@@ -20,7 +20,7 @@ class UnreadableError(Exception):
 
 
 @dataclass(frozen=True)
-class Reply:
+class Fetched:
     url: URL
     status: int
     headers: Mapping[str, str]
@@ -29,8 +29,8 @@ class Reply:
     cut: bool
 
 
-async def download(http: aiohttp.ClientSession, url: URL, *, html_only: bool) -> Reply:
-    """Follows no redirect. With `html_only`, a body of another type is left unread."""
+async def download(http: aiohttp.ClientSession, url: URL, *, html_only: bool) -> Fetched:
+    """GET a URL, following no redirect. With `html_only`, a body of another type is left unread."""
     headers = {"Accept": "text/html,*/*;q=0.8", "Accept-Encoding": "gzip, deflate"}
     raw = bytearray()
     try:
@@ -46,11 +46,11 @@ async def download(http: aiohttp.ClientSession, url: URL, *, html_only: bool) ->
         raise UnreadableError(describe(error)) from None
     body = decompress(bytes(raw), reply.headers.get("Content-Encoding", ""))
     cut = max(len(raw), len(body)) > MAX_BYTES
-    return Reply(url, reply.status, reply.headers, reply.charset, body[:MAX_BYTES], cut)
+    return Fetched(url, reply.status, reply.headers, reply.charset, body[:MAX_BYTES], cut)
 
 
 def decompress(body: bytes, encoding: str) -> bytes:
-    """Never makes more than one byte over the limit, whatever the ratio."""
+    """Decompress at most `MAX_BYTES` + 1 bytes, whatever the compression ratio."""
     encoding = encoding.strip().lower()
     if body and encoding in ("br", "zstd"):
         raise UnreadableError(f"it came compressed with {encoding}, which was not asked for")

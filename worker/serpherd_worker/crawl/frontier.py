@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from yarl import URL
 
-from serpherd_worker.crawl.visitor import web_url
+from serpherd_worker.crawl.fetcher import web_url
 
 MAX_URLS = 20_000
 NOT_A_PAGE = re.compile(

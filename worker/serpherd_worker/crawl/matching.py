@@ -1,4 +1,4 @@
-"""Which links hold which keys."""
+"""Finds the links whose text contains an anchor key."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
 from serpherd_core.net.links import points_to
-from serpherd_worker.crawl.page import MAX_LINK_CHARACTERS, Link, Page
+from serpherd_worker.crawl.page import MAX_LINK_CHARACTERS, CrawledPage, PageLink
 
 # Of a result's 2 MiB, one part is divided among the keys, so that a common key cannot crowd out
 # a rare one. The other goes to whichever comes first.
@@ -17,7 +17,7 @@ INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufe0f\ufeff]")
 
 
 @dataclass(frozen=True)
-class Match:
+class AnchorMatch:
     key: str
     link: str
     element: str
@@ -27,18 +27,18 @@ class Match:
 
 
 def fold(text: str) -> str:
-    """Alike in letter case, Unicode form, spacing and apostrophes. Accents still matter."""
+    """Normalise letter case, Unicode form, spacing and apostrophes. Accents are kept."""
     folded = unicodedata.normalize("NFKC", INVISIBLE.sub("", text)).casefold()
     # A capital dotted İ folds to an i with a second dot.
     folded = folded.replace("i\u0307", "i").replace("’", "'")
     return " ".join(unicodedata.normalize("NFKC", folded).split())
 
 
-class Matches:
+class MatchCollector:
     """Gathers matches, page by page, while they fit in a result."""
 
     def __init__(self, keys: Iterable[str], target: str | None = None) -> None:
-        self.found: list[Match] = []
+        self.found: list[AnchorMatch] = []
         self._keys = {key: folded for key in keys if (folded := fold(key))}
         self._target = target
         self._reserved: Counter[str] = Counter()
@@ -49,15 +49,15 @@ class Matches:
     def overflowed(self) -> bool:
         return bool(self._full)
 
-    def add(self, page: Page) -> None:
+    def add(self, page: CrawledPage) -> None:
         # The same link in a page's header and footer is one match.
         links = {(link.url, link.text, link.rel, *link.alts): link for link in page.links}
         for link in links.values():
             for key, text in self._keys_in(link).items():
                 text, rel = text[:MAX_LINK_CHARACTERS], link.rel[:MAX_LINK_CHARACTERS]
-                self._keep(Match(key, link.url, link.element, page.url, text, rel))
+                self._keep(AnchorMatch(key, link.url, link.element, page.url, text, rel))
 
-    def _keys_in(self, link: Link) -> dict[str, str]:
+    def _keys_in(self, link: PageLink) -> dict[str, str]:
         """Each key that the link holds, with the text that holds it."""
         held: dict[str, str] = {}
         for text in (link.text, *link.alts):
@@ -69,7 +69,7 @@ class Matches:
             return {}
         return held
 
-    def _keep(self, match: Match) -> None:
+    def _keep(self, match: AnchorMatch) -> None:
         size = len(json.dumps(asdict(match), ensure_ascii=False).encode(errors="replace")) + 2
         if self._reserved[match.key] + size <= RESERVED_BYTES / len(self._keys):
             self._reserved[match.key] += size

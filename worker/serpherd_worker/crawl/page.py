@@ -19,7 +19,7 @@ MAX_ELEMENT_CHARACTERS = 1000
 MAX_LINK_CHARACTERS = 2000
 MAX_MEMORY_BYTES = 1024**3
 LINK_SCHEMES = ("http", "https", "ftp", "mailto", "tel")
-UNSEEN = frozenset({"script", "style", "template", "title", "desc"})
+INVISIBLE_TAGS = frozenset({"script", "style", "template", "title", "desc"})
 BLOCKS = frozenset(
     {
         *("address", "article", "aside", "blockquote", "br", "dd", "div", "dl", "dt"),
@@ -31,7 +31,7 @@ REFRESH = re.compile(r"""url\s*=\s*['"]?([^'"]+)""", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Link:
+class PageLink:
     url: str
     text: str
     alts: list[str]
@@ -40,23 +40,23 @@ class Link:
 
 
 @dataclass(frozen=True)
-class Page:
+class CrawledPage:
     url: str
     title: str
     text: str
-    links: list[Link]
+    links: list[PageLink]
     images: dict[str, str]  # the `alt` text of each, by its URL
     onward: list[str]  # where else a visitor is led: frames and a `<meta>` refresh
 
 
-def read_page(url: str, html: str, text_characters: int = MAX_LINK_CHARACTERS) -> Page:
+def read_page(url: str, html: str, text_characters: int = MAX_LINK_CHARACTERS) -> CrawledPage:
     tree = LexborHTMLParser(html)
     base_tag, title = tree.css_first("base[href]"), tree.css_first("title")
     base = (base_tag and absolute(url, _attribute(base_tag, "href"))) or url
     onward = [_attribute(node, "src") for node in tree.css("frame[src], iframe[src]")]
     for node in tree.css('meta[http-equiv="refresh" i]'):
         onward += REFRESH.findall(_attribute(node, "content"))
-    return Page(
+    return CrawledPage(
         url=url,
         title=_single_spaced(title.text())[:MAX_LINK_CHARACTERS] if title else "",
         text=visible_text(tree.body, text_characters) if tree.body else "",
@@ -70,11 +70,11 @@ def read_page(url: str, html: str, text_characters: int = MAX_LINK_CHARACTERS) -
     )
 
 
-def _link(base: str, node: LexborNode) -> Link | None:
+def _link(base: str, node: LexborNode) -> PageLink | None:
     url = absolute(base, node.attributes.get("href") or "")
     if url is None:
         return None
-    return Link(
+    return PageLink(
         url=url,
         text=visible_text(node, MAX_LINK_CHARACTERS),
         alts=[_attribute(image, "alt") for image in node.css("img[alt], area[alt]")],
@@ -84,7 +84,7 @@ def _link(base: str, node: LexborNode) -> Link | None:
 
 
 def absolute(base: str, href: str) -> str | None:
-    """None for what is no link to a document, such as `javascript:`."""
+    """Resolve `href` against `base`. None if it leads to no document, as with `javascript:`."""
     try:
         url = urljoin(base, re.sub(r"[\t\r\n]", "", href.strip()))
         is_link = urlsplit(url).scheme in LINK_SCHEMES
@@ -105,7 +105,7 @@ def visible_text(root: LexborNode, limit: int) -> str:
         elif node.is_text_node:
             parts.append(node.text_content or "")
             length += len(_single_spaced(parts[-1]))
-        elif node.is_element_node and node.tag not in UNSEEN:
+        elif node.is_element_node and node.tag not in INVISIBLE_TAGS:
             if node.tag in BLOCKS:
                 parts.append(" ")
                 pending.append(None)
@@ -122,7 +122,7 @@ def _single_spaced(text: str) -> str:
 
 
 def _serve() -> None:
-    """Answer each line of JSON on standard input with a page, or die trying."""
+    """Answer each line of JSON on standard input with a page. Passing a limit ends the process."""
     with suppress(ValueError, OSError):  # macOS has no such limit
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
     for line in sys.stdin.buffer:

@@ -1,4 +1,4 @@
-"""Parsing strangers' HTML in a process of its own.
+"""Parses untrusted HTML in a child process.
 
 The standard algorithm is quadratic on some markup: 200 KB of unclosed `<div>` takes four seconds,
 and 5 MB would take most of an hour. A thread could not be stopped; a process can.
@@ -19,24 +19,24 @@ PARSE_SECONDS = 10.0
 MAX_ANSWER_BYTES = 32 * 1024 * 1024
 
 
-class Parser:
+class ParserProcess:
     """Keeps the first `text_characters` of each page's text. Call `close` when done."""
 
     def __init__(self, text_characters: int) -> None:
         self._text_characters = text_characters
         self._process: Process | None = None
 
-    async def parse(self, url: str, html: str) -> page.Page:
+    async def parse(self, url: str, html: str) -> page.CrawledPage:
         process = self._process = self._process or await _start()
         assert process.stdin and process.stdout
         question = json.dumps([PARSE_SECONDS, url, html, self._text_characters])
         try:
             process.stdin.write(f"{question}\n".encode())
             fields = json.loads(await process.stdout.readline())
-        except ValueError:  # it died, or said too much
+        except ValueError:  # the process died, or its output passed the limit
             await self.close()
             raise UnreadableError("its markup is too tangled to parse") from None
-        return page.Page(**fields | {"links": [page.Link(**link) for link in fields["links"]]})
+        return page.CrawledPage(**fields | {"links": [page.PageLink(**a) for a in fields["links"]]})
 
     async def close(self) -> None:
         process, self._process = self._process, None

@@ -14,8 +14,8 @@ Feature = str  # the name of a task's field that not every back end can honour
 Pages = AsyncGenerator[ResultPage, None]
 
 
-class Tier(IntEnum):
-    """Among back ends that can do a task, the lowest tier gets it."""
+class Preference(IntEnum):
+    """Among back ends that can do a task, the one with the lowest value gets it."""
 
     USUAL = 0
     FALLBACK = 1  # the browser, which comes after any back end that the user set up
@@ -27,7 +27,7 @@ class Support:
     """How well a back end can do one task."""
 
     features: set[Feature]
-    tier: Tier = Tier.USUAL
+    preference: Preference = Preference.USUAL
     can_page: bool = True
     approximates: tuple[Feature, ...] = ()  # listed as ignored, whatever the task asks for
 

@@ -16,13 +16,13 @@ from serpherd_worker.browser.tab import Destination, Tab
 from serpherd_worker.egress import Egress
 from serpherd_worker.protocol import KeywordTask, TaskError
 from serpherd_worker.search import locales
-from serpherd_worker.search.backend import Feature, Pages, Section, Support, Tier
-from serpherd_worker.search.sites import Sites
-from serpherd_worker.search.unread import UnreadPages
+from serpherd_worker.search.backend import Feature, Pages, Preference, Section, Support
+from serpherd_worker.search.engine_sites import EngineSites
+from serpherd_worker.search.unreadable_pages import UnreadablePages
 from serpherd_worker.serp import bing, google, google_images, youtube
 from serpherd_worker.serp.page import UnreadablePageError, present
 
-PAGE = 10  # results, by which both engines count their offsets
+PAGE_SIZE = 10  # results, by which both engines count their offsets
 BING_IMAGES = 35
 
 
@@ -43,9 +43,9 @@ async def _google(tab: Tab, base: str, task: KeywordTask, section: Section) -> P
         yield (page := await tab.load(_url(base, "/search", **query, udm=2), google_images.read))
         while True:
             yield (page := await tab.scroll(google_images.read, len(page.hits)))
-    for start in count(0, PAGE):
+    for start in count(0, PAGE_SIZE):
         yield (page := await tab.load(_url(base, "/search", **query, start=start), google.read))
-        if not page.has_next and len(page.hits) < PAGE:
+        if not page.has_next and len(page.hits) < PAGE_SIZE:
             return
 
 
@@ -61,17 +61,16 @@ async def _bing(tab: Tab, base: str, task: KeywordTask, section: Section) -> Pag
             url = _url(base, "/images/search", **query, first=first, count=BING_IMAGES)
             yield await tab.load(url, bing.read_images)
     seen: set[str | None] = set()
-    for offset in count(0, PAGE):
-        page = await tab.load(
-            _url(base, "/search", **query, first=offset and offset + 1), bing.read
-        )
-        if not bing.answers(page, task.keyword):
+    for offset in count(0, PAGE_SIZE):
+        url = _url(base, "/search", **query, first=offset and offset + 1)
+        page = await tab.load(url, bing.read)
+        if not bing.is_for_keyword(page, task.keyword):
             raise TaskError("Bing answered with the results of another search.")
         links = {unwrap(hit.link or "") for hit in page.hits}
         # It sometimes gives an earlier page again, in place of the one that was asked for.
         yield replace(page, is_cut_short=bool(links) and links <= seen)
         seen |= links
-        if not page.has_next and len(page.hits) < PAGE:
+        if not page.has_next and len(page.hits) < PAGE_SIZE:
             return
 
 
@@ -86,7 +85,7 @@ async def _youtube(tab: Tab, base: str, task: KeywordTask, section: Section) -> 
 
 
 @dataclass(frozen=True)
-class Engine:
+class BrowserEngine:
     name: str
     url: str
     domains: str  # a pattern for the domains that its pages need
@@ -94,16 +93,16 @@ class Engine:
 
 
 ENGINES = {
-    "google": Engine("Google", "https://www.google.com", rf"{GOOGLE}|gstatic\.com", _google),
-    "bing": Engine("Bing", "https://www.bing.com", r"bing\.com", _bing),
-    "youtube": Engine("YouTube", "https://www.youtube.com", r"youtube\.com", _youtube),
+    "google": BrowserEngine("Google", "https://www.google.com", rf"{GOOGLE}|gstatic\.com", _google),
+    "bing": BrowserEngine("Bing", "https://www.bing.com", r"bing\.com", _bing),
+    "youtube": BrowserEngine("YouTube", "https://www.youtube.com", r"youtube\.com", _youtube),
 }
 
 
 class BrowserSearch:
     name = "browser"
 
-    def __init__(self, pool: BrowserPool, sites: Sites, unread: UnreadPages) -> None:
+    def __init__(self, pool: BrowserPool, sites: EngineSites, unread: UnreadablePages) -> None:
         self._pool, self._sites, self._unread = pool, sites, unread
 
     def is_missing_for(self, task: KeywordTask) -> bool:
@@ -122,7 +121,7 @@ class BrowserSearch:
             features |= {"device", "device_os", "search_image"}
         if task.engine == "google":
             features.add("geo_location")
-        return Support(features, Tier.FALLBACK)
+        return Support(features, Preference.FALLBACK)
 
     async def pages(self, task: KeywordTask, section: Section, egress: Egress) -> Pages:
         name = "youtube" if section == "videos" else task.engine
@@ -145,7 +144,7 @@ class BrowserSearch:
         return engine in ENGINES and self._sites.allows(engine)
 
 
-def _hosts(engine: Engine, own_url: str | None) -> re.Pattern[str]:
+def _hosts(engine: BrowserEngine, own_url: str | None) -> re.Pattern[str]:
     """With --engine-url, the browser reaches that address and no other."""
     if own_url:
         return re.compile(re.escape(f"{URL(own_url).raw_host}:{URL(own_url).port}"))

@@ -8,7 +8,7 @@ from serpherd_worker.browser.programs import install_advice
 from serpherd_worker.protocol import KeywordTask
 from serpherd_worker.search.backend import Backend, Feature, Support
 
-# Without one of these the answer would be to another question. The rest are hints.
+# Ignoring one of these would give the results of a different search. The rest are only hints.
 ESSENTIAL: dict[Feature, str] = {
     "device": "mobile results",
     "geo_location": "results for a geo_location",
@@ -37,13 +37,13 @@ FOR_FEATURE: dict[Feature, str] = {
 
 
 @dataclass(frozen=True)
-class Choice:
+class BackendChoice:
     backend: Backend
     support: Support
     missing: list[Feature]  # what the task asks for, and the back end cannot do
 
     @property
-    def essentials(self) -> list[Feature]:
+    def blockers(self) -> list[Feature]:
         return [feature for feature in self.missing if feature in ESSENTIAL]
 
     @property
@@ -51,22 +51,22 @@ class Choice:
         return list(dict.fromkeys([*self.support.approximates, *self.missing]))
 
 
-def wanted(task: KeywordTask) -> list[Feature]:
+def requested(task: KeywordTask) -> list[Feature]:
     """What the task asks for beyond the defaults. Every back end takes a `result_num`."""
     names = ("device", "geo_location", *SearchOptions.model_fields)
     asked = task.model_dump(include=set(names) - {"result_num"}, exclude_defaults=True)
     return [name for name in names if name in asked]
 
 
-async def choose(task: KeywordTask, backends: Sequence[Backend]) -> Choice | None:
-    """By essentials left out, then depth, tier and hints left out; among equals, the first."""
+async def choose(task: KeywordTask, backends: Sequence[Backend]) -> BackendChoice | None:
+    """Pick the best back end: by missing essentials, then paging, preference and hints."""
 
-    def cost(choice: Choice) -> tuple[int, ...]:
+    def cost(choice: BackendChoice) -> tuple[int, ...]:
         too_shallow = not choice.support.can_page and task.result_num > FIRST_PAGE
-        return len(choice.essentials), too_shallow, choice.support.tier, len(choice.missing)
+        return len(choice.blockers), too_shallow, choice.support.preference, len(choice.missing)
 
     choices = [
-        Choice(backend, support, [each for each in wanted(task) if each not in support.features])
+        BackendChoice(backend, support, [f for f in requested(task) if f not in support.features])
         for backend in backends
         if (support := await backend.support(task))
     ]

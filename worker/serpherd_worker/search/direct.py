@@ -13,10 +13,10 @@ from ddgs.exceptions import DDGSException
 from serpherd_worker.egress import Egress
 from serpherd_worker.protocol import CaptchaError, KeywordTask, Proxy, TaskError
 from serpherd_worker.search.backend import Feature, Pages, Section, Support
+from serpherd_worker.search.engine_sites import EngineSites
 from serpherd_worker.search.locales import country_of, duckduckgo_region, language_of
-from serpherd_worker.search.sites import Sites
-from serpherd_worker.search.unread import UnreadPages
-from serpherd_worker.serp import plain
+from serpherd_worker.search.unreadable_pages import UnreadablePages
+from serpherd_worker.serp import http_engines
 from serpherd_worker.serp.page import ResultPage, UnreadablePageError
 from serpherd_worker.serp.readers import IMAGE_READERS, READERS
 from serpherd_worker.serp.youtube import only_videos
@@ -52,10 +52,10 @@ class HttpClient:
         return reply
 
 
-class Direct:
+class DirectSearch:
     name = "direct"
 
-    def __init__(self, sites: Sites, unread: UnreadPages) -> None:
+    def __init__(self, sites: EngineSites, unread: UnreadablePages) -> None:
         self._sites, self._unread = sites, unread
 
     async def support(self, task: KeywordTask) -> Support | None:
@@ -67,7 +67,7 @@ class Direct:
         return Support(features) if self._sites.allows(task.engine) else None
 
     async def pages(self, task: KeywordTask, section: Section, egress: Egress) -> Pages:
-        scraper = plain.ddgs_engine(task.engine, "images" if section == "images" else "text")
+        scraper = http_engines.ddgs_engine(task.engine, "images" if section == "images" else "text")
         http = HttpClient(task, await egress.proxy(), self._sites.urls.get(task.engine))
         http.client.headers_update(scraper.headers_update)
         vars(scraper)["http_client"] = http

@@ -9,11 +9,11 @@ from serpherd_worker.egress import Egress
 from serpherd_worker.protocol import KeywordTask, Result, TaskError
 from serpherd_worker.search.backend import Backend, Pages, Section
 from serpherd_worker.search.browser import BrowserSearch
-from serpherd_worker.search.choice import Choice, choose, no_browser, no_engine, no_features
-from serpherd_worker.search.listing import Listing, result_of
+from serpherd_worker.search.choice import BackendChoice, choose, no_browser, no_engine, no_features
+from serpherd_worker.search.ranking import Ranking, result_of
 
 # Where a person can see the same search. A back end's own URL may be private, or hold a key.
-RESULT_PAGES = {
+PUBLIC_SEARCH_URLS = {
     "baidu": "https://www.baidu.com/s?wd=",
     "bing": "https://www.bing.com/search?q=",
     "brave": "https://search.brave.com/search?q=",
@@ -38,12 +38,12 @@ class KeywordSearch:
     async def refusal(self, task: KeywordTask) -> str | None:
         return self._refusal(task, await choose(task, self.backends))
 
-    def _refusal(self, task: KeywordTask, choice: Choice | None) -> str | None:
-        if choice and (self.best_effort or not choice.essentials):
+    def _refusal(self, task: KeywordTask, choice: BackendChoice | None) -> str | None:
+        if choice and (self.best_effort or not choice.blockers):
             return None
         if self.browser and self.browser.is_missing_for(task):
             return no_browser(task.engine)
-        return no_features(task.engine, choice.essentials) if choice else no_engine(task.engine)
+        return no_features(task.engine, choice.blockers) if choice else no_engine(task.engine)
 
     async def run(self, task: KeywordTask, egress: Egress) -> Result:
         choice = await choose(task, self.backends)
@@ -54,20 +54,20 @@ class KeywordSearch:
             sections.append("images")
         if task.search_youtube and "search_youtube" not in choice.missing:
             sections.append("videos")
-        listings = {
-            section: await gather(choice.backend.pages(task, section, egress), task.result_num)
+        rankings = {
+            section: await collect(choice.backend.pages(task, section, egress), task.result_num)
             for section in sections
         }
-        page = RESULT_PAGES.get(task.engine)
+        page = PUBLIC_SEARCH_URLS.get(task.engine)
         about = {"url": page and page + quote_plus(task.keyword), "backend": choice.backend.name}
-        return result_of(listings, about, choice.ignored)
+        return result_of(rankings, about, choice.ignored)
 
 
-async def gather(pages: Pages, count: int) -> Listing:
-    """A failure on a later page fails the whole: a short list would read as "not ranked"."""
-    listing = Listing(count)
+async def collect(pages: Pages, count: int) -> Ranking:
+    """Read up to `count` results. Any page's failure raises: a short list reads as unranked."""
+    ranking = Ranking(count)
     async with aclosing(pages):
         async for page in pages:
-            if not listing.add(page) or listing.is_full:
+            if not ranking.add(page) or ranking.is_full:
                 break
-    return listing
+    return ranking

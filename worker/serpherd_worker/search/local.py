@@ -9,8 +9,8 @@ import unicodedata
 import aiohttp
 
 from serpherd.models import Hit
-from serpherd_worker.crawl.crawler import Budget, Crawler
-from serpherd_worker.crawl.page import Page
+from serpherd_worker.crawl.crawler import CrawlBudget, Crawler
+from serpherd_worker.crawl.page import CrawledPage
 from serpherd_worker.egress import USER_AGENT, Egress
 from serpherd_worker.protocol import KeywordTask
 from serpherd_worker.search.backend import Pages, Section, Support
@@ -34,12 +34,12 @@ SEARCH = """
 """
 
 
-class Index:
+class SiteIndex:
     def __init__(self) -> None:
         self._db = sqlite3.connect(":memory:")
         self._db.execute(SCHEMA)
 
-    def add(self, page: Page) -> None:
+    def add(self, page: CrawledPage) -> None:
         self._insert("organic", page.title or page.url, page.text, page.url)
         for image, alt in page.images.items():
             self._insert("images", alt, "", page.url, image)
@@ -75,13 +75,13 @@ def _indexable(text: str) -> str:
     return UNSPACED.sub(rf"{BREAK}\1{BREAK}", text)
 
 
-class Local:
+class LocalSearch:
     name = "local"
 
-    def __init__(self, site: str, budget: Budget) -> None:
+    def __init__(self, site: str, budget: CrawlBudget) -> None:
         self._site = site
         self._budget = budget
-        self._index: Index | None = None
+        self._index: SiteIndex | None = None
         self._stale_at = 0.0
         self._crawling = asyncio.Lock()
 
@@ -103,10 +103,10 @@ class Local:
         if self._index:
             self._index.close()
 
-    async def _crawl(self, seconds: float) -> Index:
+    async def _crawl(self, seconds: float) -> SiteIndex:
         # The site is the operator's own choice, so it may be private and needs no proxy.
-        budget = Budget(self._budget.pages, min(self._budget.seconds, seconds))
-        index = Index()
+        budget = CrawlBudget(self._budget.pages, min(self._budget.seconds, seconds))
+        index = SiteIndex()
         try:
             async with aiohttp.ClientSession(headers={"User-Agent": USER_AGENT}) as http:
                 await Crawler(http, budget, index.add, PAGE_CHARACTERS).crawl([self._site])

@@ -17,8 +17,8 @@ from serpherd.models import (
 )
 from serpherd_worker.egress import Egress
 from serpherd_worker.protocol import CaptchaError, KeywordTask, TaskError
-from serpherd_worker.search.api import Answer, Api
 from serpherd_worker.search.backend import Feature, Pages, Section, Support
+from serpherd_worker.search.json_api import JsonApi, JsonReply
 from serpherd_worker.serp.page import ResultPage, features_of
 from serpherd_worker.serp.youtube import only_videos
 
@@ -26,7 +26,7 @@ PATHS = {name: name for name in ("google", "bing", "yandex", "baidu", "ecosia")}
     "duckduckgo": "duck"
 }
 MAX_LIMIT = 100
-PAGE = 10
+PAGE_SIZE = 10
 # For these it loads one page, whatever the limit. For the others it pages up to the limit.
 ONE_PAGE = ("google", "bing", "baidu")
 
@@ -91,7 +91,7 @@ class OpenSerp:
     name = "openserp"
 
     def __init__(self, url: str) -> None:
-        self._api = Api("OpenSERP", url)
+        self._api = JsonApi("OpenSERP", url)
 
     async def support(self, task: KeywordTask) -> Support | None:
         if task.engine not in PATHS:
@@ -107,7 +107,7 @@ class OpenSerp:
         path = f"/{PATHS[task.engine]}/{'image' if section == 'images' else 'search'}"
         by_page = task.engine in ONE_PAGE and section != "images"
         ignores_start = task.engine == "duckduckgo" or section == "images"
-        limit = PAGE if by_page else min(task.result_num, MAX_LIMIT)
+        limit = PAGE_SIZE if by_page else min(task.result_num, MAX_LIMIT)
         query: dict[str, str | int | None] = {
             "text": task.keyword,
             "site": "youtube.com" if section == "videos" else None,
@@ -159,7 +159,7 @@ def _features(reply: _Reply) -> Features:
     )
 
 
-def _raise_for_failure(answer: Answer[_Reply], engine: str) -> None:
+def _raise_for_failure(answer: JsonReply[_Reply], engine: str) -> None:
     reply = answer.body
     if reply.error in ("captcha_detected", "blocked"):
         raise CaptchaError(f"OpenSERP reports {reply.error} from {engine}.")

@@ -10,12 +10,12 @@ from pydantic import BaseModel
 from serpherd.models import Hit, RelatedSearch
 from serpherd_worker.egress import Egress
 from serpherd_worker.protocol import CaptchaError, KeywordTask, TaskError
-from serpherd_worker.search.api import Api
-from serpherd_worker.search.backend import Feature, Pages, Section, Support, Tier
+from serpherd_worker.search.backend import Feature, Pages, Preference, Section, Support
+from serpherd_worker.search.json_api import JsonApi
 from serpherd_worker.serp.page import ResultPage, features_of
 
 CONFIG_SECONDS = 60
-# It takes words such as `!bing`, `:fr` and `<3` as commands, and has no way to escape them.
+# SearXNG takes words such as `!bing`, `:fr` and `<3` as commands, and has no way to escape them.
 COMMAND = re.compile(r"(?<!\S)[!:<?]\S+")
 # With one of these first, in lower case, it answers by itself and asks no engine.
 ANSWERER = re.compile(r"^\s*(random|min|max|avg|sum|prod|range)(?=\s)")
@@ -54,7 +54,7 @@ class Searxng:
             403: "Add json to search.formats in its settings.yml.",
             429: "Turn off its limiter, or let this worker's address pass.",
         }
-        self._api = Api("SearXNG", url, advice)
+        self._api = JsonApi("SearXNG", url, advice)
         self._engines: dict[str, _Engine] = {}
         self._stale_at = 0.0
 
@@ -72,7 +72,7 @@ class Searxng:
             features.add("search_youtube")
         can_page = not engine or engine.paging
         if task.engine == "google":  # it asks for the pages that Google makes for feature phones
-            return Support(features, Tier.LAST_RESORT, can_page, approximates=("device",))
+            return Support(features, Preference.LAST_RESORT, can_page, approximates=("device",))
         return Support(features, can_page=can_page)
 
     async def pages(self, task: KeywordTask, section: Section, egress: Egress) -> Pages:
@@ -100,7 +100,7 @@ class Searxng:
             yield ResultPage(hits, features, is_cut_short=bool(hits) and not engine.paging)
 
     async def _read_config(self) -> None:
-        """Asked for an engine that it lacks, it would answer from its default ones."""
+        """Refresh the list of engines. Asked for one that it lacks, SearXNG uses its defaults."""
         if time.monotonic() > self._stale_at:
             answer = await self._api.get("/config", _Config, {}, seconds=2)
             self._engines = {engine.name: engine for engine in answer.body.engines}
@@ -121,7 +121,7 @@ def _as_text(keyword: str) -> str:
 
 
 def _locale(task: KeywordTask) -> str:
-    """It takes a country only as part of a language, and no script: `zh-TW`, not `zh-Hant-TW`."""
+    """SearXNG's locale: a language, perhaps with a country, but no script. So `zh-TW`."""
     if not task.language:
         return "all"
     language, *subtags = task.language.split("-")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from serpherd_worker.egress import Egress
 from serpherd_worker.protocol import KeywordTask, TaskError
 from serpherd_worker.search import locales
-from serpherd_worker.search.api import Api
 from serpherd_worker.search.backend import Feature, Pages, Section, Support
-from serpherd_worker.search.serpapi_replies import Reply
+from serpherd_worker.search.json_api import JsonApi
+from serpherd_worker.search.serpapi_replies import SerpApiReply
 
 Query = dict[str, str | int | None]
 
@@ -44,7 +44,7 @@ class SerpApi:
 
     def __init__(self, key: str, url: str) -> None:
         self._key = key
-        self._api = Api("SerpApi", url)
+        self._api = JsonApi("SerpApi", url)
 
     async def support(self, task: KeywordTask) -> Support | None:
         if task.engine not in ENGINES:
@@ -55,7 +55,7 @@ class SerpApi:
         query = _query(task, section) | {"api_key": self._key, "no_cache": "true"}
         offsets = ("sp",) if section == "videos" else (ENGINES[task.engine].offset, "ijn")
         while True:
-            answer = await self._api.get("/search.json", Reply, query)
+            answer = await self._api.get("/search.json", SerpApiReply, query)
             reply = answer.body
             if reply.says_no_results:
                 return

@@ -63,7 +63,7 @@ class _Pagination(BaseModel):
         return dict(parse_qsl(urlsplit(link).query))
 
 
-class Reply(BaseModel, extra="allow"):
+class SerpApiReply(BaseModel, extra="allow"):
     """The features are read from the extra fields, whose shapes vary from search to search."""
 
     search_metadata: dict[str, object] | None = None
@@ -87,7 +87,7 @@ class Reply(BaseModel, extra="allow"):
 
 
 def _each(read: Callable[[Entry], T], listed: object) -> list[T]:
-    """Reads each entry. One in an unknown shape is left out, so that it costs no ranks."""
+    """Reads each entry. One in an unknown shape is left out, so that the task still succeeds."""
     found = []
     entries: list[Any] = listed if isinstance(listed, list) else [listed] if listed else []
     for entry in entries:

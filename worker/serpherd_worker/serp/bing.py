@@ -41,9 +41,8 @@ def read(html: str) -> ResultPage:
         walls.fail("Bing", html, root)
     box = root.css_first("#sb_form_q")
     keyword = m.attribute(box, "value") or m.text(box) or None
-    return ResultPage(
-        hits, _features(root), bool(root.css_first(".sb_pagN[href]")), keyword=keyword
-    )
+    features, has_next = _features(root), bool(root.css_first(".sb_pagN[href]"))
+    return ResultPage(hits, features, has_next, keyword=keyword)
 
 
 def read_images(html: str) -> ResultPage:
@@ -61,7 +60,7 @@ def read_images(html: str) -> ResultPage:
     return ResultPage(hits, has_next=bool(hits))
 
 
-def answers(page: ResultPage, keyword: str) -> bool:
+def is_for_keyword(page: ResultPage, keyword: str) -> bool:
     """False for the results of another query, which Bing sometimes gives a suspected robot.
 
     One word may be misspelt or translated, so only a longer keyword must show in the results.

@@ -79,7 +79,7 @@ def _organic(column: Node) -> list[Hit]:
 
 
 def _is_own_search(link: Node) -> bool:
-    """Such as "Images for green tea"."""
+    """Whether it leads to another Google search, such as "Images for green tea"."""
     return bool(google_features.OWN_SEARCH.match(m.href(link) or ""))
 
 

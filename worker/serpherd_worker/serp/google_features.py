@@ -79,9 +79,7 @@ def _take_questions(root: Node) -> list[Question]:
     questions: dict[str, Question] = {}
     for pair in m.select(root, "[data-initq] [data-q], .related-question-pair"):
         asked = m.attribute(pair, "data-q") or m.text(pair.css_first("[role=button]"))
-        if (
-            "data-rl" in pair.attributes or "data-aim" in pair.attributes
-        ):  # an AI answer's own parts
+        if "data-rl" in pair.attributes or "data-aim" in pair.attributes:  # part of an AI answer
             continue
         source = pair.css_first("a:has(h3)")
         answer = present(

@@ -26,7 +26,7 @@ def parse(html: str) -> Node:
 
 
 def require_whole(html: str, root: Node, page_end: str) -> None:
-    """A download that broke off would read as a short list. `page_end` selects its last part."""
+    """Raise if the page is cut off before `page_end`, since it would read as a short list."""
     if not root.css_first(page_end) and BODY_OPENS.search(html) and not BODY_CLOSES.search(html):
         raise UnreadablePageError("The page breaks off before its end.")
 
@@ -71,7 +71,7 @@ def remove(root: Node, selector: str) -> None:
 
 
 def distinct(links: Iterable[L]) -> list[L]:
-    """The first of each that has a title."""
+    """Drop the duplicates, and the links without a title."""
     kept: dict[object, L] = {}
     for each in links:
         if each.title:

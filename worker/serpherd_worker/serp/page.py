@@ -19,7 +19,7 @@ class ResultPage:
     has_next: bool = False
     next_request: dict[str, str] = field(default_factory=dict)  # the form or token that pages
     keyword: str | None = None  # what the page says that it searched for
-    is_cut_short: bool = False  # there are more results, which cannot be had
+    is_cut_short: bool = False  # more results exist, but are out of reach
     bytes_used: int = 0
 
     def links(self) -> Iterator[Link | Question]:

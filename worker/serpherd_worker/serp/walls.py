@@ -1,4 +1,4 @@
-"""Says why a page without results has none, if it is a wall or in an unknown layout."""
+"""Explains a page without results: a captcha, consent or script wall, or an unknown layout."""
 
 import re
 from typing import NoReturn

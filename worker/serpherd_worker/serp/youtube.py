@@ -29,7 +29,7 @@ def only_videos(hits: list[Hit]) -> list[Hit]:
 
 
 def read(text: str) -> ResultPage:
-    """The videos of the main list. Shelves, such as Shorts or "People also watched", are not."""
+    """Read the main list's videos, skipping shelves such as Shorts or "People also watched"."""
     data = _data_in(text)
     lists = (data.get("contents"), data.get("onResponseReceivedCommands"))
     try:
@@ -47,7 +47,7 @@ def read(text: str) -> ResultPage:
 
 
 def client_of(html: str) -> dict[str, object]:
-    """How a page names itself when it asks for more results."""
+    """The `client` field that the page sends when it asks for more results."""
     version = re.search(r'"INNERTUBE(?:_CONTEXT)?_CLIENT_VERSION":"([\d.]+)"', html)
     return {"clientName": "WEB", "clientVersion": version[1] if version else CLIENT_VERSION}
 

@@ -1,4 +1,4 @@
-"""A look into the stores. MySQL and RabbitMQ keep nothing for a task at rest."""
+"""Reads sizes and counts from MongoDB and Redis. The other stores keep nothing per idle task."""
 
 import asyncio
 from typing import Any, Self
@@ -9,7 +9,7 @@ from redis.asyncio import Redis
 from serpherd_cli.stack import StoreUrls
 
 
-class Storage:
+class StoreProbe:
     def __init__(self, urls: StoreUrls) -> None:
         self._mongo: AsyncMongoClient[dict[str, Any]] = AsyncMongoClient(urls.mongo_url)
         self._database = self._mongo.get_default_database()

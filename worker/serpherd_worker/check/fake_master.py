@@ -30,7 +30,7 @@ def _open_gate() -> asyncio.Event:
 
 
 @dataclass
-class Lease:
+class SentTask:
     """One dispatch, and what the worker did about it."""
 
     task: Task
@@ -49,8 +49,8 @@ class Lease:
         return 200 <= self.status < 300
 
 
-class Master:
-    """While `may_work` is clear, the proxy and the site do not answer; `may_post`, likewise."""
+class FakeMaster:
+    """Clear `may_work` to stall the proxy and site routes, or `may_post` to stall results."""
 
     def __init__(self, http: aiohttp.ClientSession, worker: str, secret: str) -> None:
         self.http = http
@@ -59,9 +59,9 @@ class Master:
         self.may_work = _open_gate()
         self.may_post = _open_gate()
         self._secret = secret
-        self._leases: dict[str, Lease] = {}
+        self._leases: dict[str, SentTask] = {}
 
-    def lease(self, kind: type[Task], seconds: float, **fields: Any) -> Lease:
+    def lease(self, kind: type[Task], seconds: float, **fields: Any) -> SentTask:
         task_id = secrets.token_hex(12)
         samples: dict[type[Task], dict[str, Any]] = {
             KeywordTask: {"keyword": "green tea", "engine": "google"},
@@ -79,10 +79,10 @@ class Master:
             proxy_url=f"{self.url}/proxy/{task_id}?token=t0.k-n_",
             **samples[kind] | fields,
         )
-        self._leases[task_id] = Lease(task)
+        self._leases[task_id] = SentTask(task)
         return self._leases[task_id]
 
-    async def send(self, lease: Lease, secret: str | None = None) -> Lease:
+    async def send(self, lease: SentTask, secret: str | None = None) -> SentTask:
         """Sign with the worker's secret, or with another. An empty one sends no signature."""
         task = lease.task
         body = json.dumps(task.model_dump(mode="json") | {"status": 1}).encode()
@@ -110,7 +110,7 @@ class Master:
         app.router.add_post("/results/{task_id}", self._result)
         return app
 
-    def _named_in(self, request: web.Request) -> Lease:
+    def _named_in(self, request: web.Request) -> SentTask:
         if lease := self._leases.get(request.match_info["task_id"]):
             return lease
         raise web.HTTPNotFound
@@ -141,12 +141,12 @@ class Master:
 
 
 @asynccontextmanager
-async def playing_master(
+async def fake_master(
     worker: str, secret: str, host: str = "127.0.0.1", port: int = 0
-) -> AsyncIterator[Master]:
-    """`host` is this machine's address as the worker reaches it."""
+) -> AsyncIterator[FakeMaster]:
+    """Serve a fake master. `host` is this machine's address as the worker reaches it."""
     async with outbound.session() as http:
-        master = Master(http, worker, secret)
+        master = FakeMaster(http, worker, secret)
         async with listening(master.application(), host, port) as master.url:
             try:
                 yield master

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Sites:
+class EngineSites:
     urls: Mapping[str, str] = field(default_factory=dict)  # from --engine-url
     direct: bool = True  # whether the other engines are scraped at their real addresses
 

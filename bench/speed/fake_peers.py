@@ -1,4 +1,4 @@
-"""The scripted workers and the webhook receiver: one listener, which tells them apart by path."""
+"""The fake workers and the webhook receiver: one listener, which tells them apart by path."""
 
 import asyncio
 import itertools
@@ -11,9 +11,9 @@ from typing import Self
 import msgspec
 from msgspec import Struct
 
-from bench.speed.pages import RESULTS, result_pages
+from bench.speed.fake_results import RESULTS, result_pages
+from bench.speed.minimal_http import Listener, Poster
 from bench.speed.tally import BadRunError, Tally
-from bench.speed.wire import Listener, Poster
 from serpherd_cli.stack.ports import LOOPBACK, free_port, http_url
 
 STALL_SECONDS = 45
@@ -29,25 +29,25 @@ class Dispatch(Struct, gc=False):
     webhook_url: str
 
 
-class Page(Struct, gc=False):
+class SearchData(Struct, gc=False):
     organic: list[msgspec.Raw]
 
 
-class Outcome(Struct, gc=False):
+class WebhookData(Struct, gc=False):
     keyword: str
-    search_data: Page | None
+    search_data: SearchData | None
 
 
-class Webhook(Struct, gc=False):
+class WebhookBody(Struct, gc=False):
     type: str
-    data: Outcome
+    data: WebhookData
 
 
 read_dispatch = msgspec.json.Decoder(Dispatch).decode
-read_webhook = msgspec.json.Decoder(Webhook).decode
+read_webhook = msgspec.json.Decoder(WebhookBody).decode
 
 
-class Peers:
+class FakePeers:
     def __init__(self) -> None:
         self.tally = Tally()
         self._port = free_port()
@@ -137,7 +137,7 @@ class Peers:
         body = RESULT % (task.task_id.encode(), task.keyword.encode(), next(self._pages))
         self._poster.post(task.webhook_url, body)
 
-    def _receive(self, webhook: Webhook) -> None:
+    def _receive(self, webhook: WebhookBody) -> None:
         tally, page = self.tally, webhook.data.search_data
         if webhook.type != "task.completed" or not page or len(page.organic) != RESULTS:
             self._fault(f"a {webhook.type} webhook without its results")

@@ -1,4 +1,4 @@
-"""A well-mannered visitor: obeys robots.txt, asks for one thing at a time, and pauses between."""
+"""Fetches URLs politely: obeys robots.txt, makes one request at a time, and pauses between."""
 
 import asyncio
 import time
@@ -8,7 +8,7 @@ import aiohttp
 from protego import Protego
 from yarl import URL
 
-from serpherd_worker.crawl.download import Reply, UnreadableError, download
+from serpherd_worker.crawl.download import Fetched, UnreadableError, download
 from serpherd_worker.crawl.encoding import decode
 from serpherd_worker.crawl.page import absolute
 
@@ -20,7 +20,7 @@ LONGEST_OWN_PAUSE_SECONDS = 1
 
 
 class OffLimitsError(Exception):
-    """A URL is not for us: robots.txt forbids it, it is gone, or it is no page of this site."""
+    """A URL must be skipped: robots.txt forbids it, it is gone, or it is no page of this site."""
 
 
 class OutOfTimeError(Exception):
@@ -28,7 +28,7 @@ class OutOfTimeError(Exception):
 
 
 def web_url(text: str | None) -> URL | None:
-    """One spelling for each page, or None if it is not an HTTP URL."""
+    """The normalised URL, or None if it is not an HTTP URL."""
     try:
         url = URL(text or "")
         if url.scheme not in ("http", "https") or not url.host:
@@ -40,14 +40,14 @@ def web_url(text: str | None) -> URL | None:
         return None
 
 
-class Visitor:
+class Fetcher:
     def __init__(self, http: aiohttp.ClientSession, until: float) -> None:
         self._http = http
         self._until = until
         self._robots: dict[URL, Protego] = {}
         self._next_request = 0.0
 
-    async def get(self, url: URL, may_follow: Callable[[URL], bool], *, html_only: bool) -> Reply:
+    async def get(self, url: URL, may_follow: Callable[[URL], bool], *, html_only: bool) -> Fetched:
         """Follow redirects, asking robots.txt at each step."""
         chain = [url]
         while len(chain) <= MAX_REDIRECTS:
@@ -67,7 +67,7 @@ class Visitor:
             self._robots[origin] = await self._read_robots(origin.with_path("/robots.txt"))
         return self._robots[origin]
 
-    async def _get_one(self, url: URL, html_only: bool) -> Reply:
+    async def _get_one(self, url: URL, html_only: bool) -> Fetched:
         robots = await self.robots(url)
         if not robots.can_fetch(str(url), AGENT):
             raise OffLimitsError("robots.txt forbids it")
@@ -99,12 +99,12 @@ class Visitor:
 class RobotsUnavailableError(UnreadableError):
     """Carries the reply, which may be a challenge page."""
 
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, reply: Fetched) -> None:
         super().__init__(f"its robots.txt answered HTTP {reply.status}")
         self.reply = reply
 
 
-def _redirect(reply: Reply) -> URL | None:
+def _redirect(reply: Fetched) -> URL | None:
     if reply.status not in REDIRECTS or "Location" not in reply.headers:
         return None
     return web_url(absolute(str(reply.url), reply.headers["Location"]))

@@ -24,7 +24,7 @@ def default_folder() -> Path:
 
 
 @dataclass(frozen=True)
-class UnreadPages:
+class UnreadablePages:
     folder: Path
 
     async def keep(self, engine: str, text: str, error: UnreadablePageError) -> UnreadablePageError:

@@ -1,4 +1,4 @@
-"""The scripted workers' results, made up once and varied enough to compress as real ones do."""
+"""The fake workers' results, made up once and varied enough to compress as real ones do."""
 
 import random
 
@@ -10,10 +10,10 @@ SYLLABLES = [a + b for a in "bcdfghklmnprstvw" for b in ("a", "e", "i", "o", "u"
 
 def result_pages(count: int = 256) -> list[bytes]:
     """Each is the JSON of one `search_data`, of about 3 KB."""
-    chance = random.Random(0)
-    vocabulary = ["".join(chance.choices(SYLLABLES, k=chance.randint(1, 4))) for _ in range(3000)]
+    rng = random.Random(0)
+    vocabulary = ["".join(rng.choices(SYLLABLES, k=rng.randint(1, 4))) for _ in range(3000)]
     weights = [1 / rank for rank in range(1, len(vocabulary) + 1)]  # Zipf's law
-    text = iter(chance.choices(vocabulary, weights, k=count * RESULTS * 40))
+    text = iter(rng.choices(vocabulary, weights, k=count * RESULTS * 40))
 
     def words(number: int, between: str = " ") -> str:
         return between.join(next(text) for _ in range(number))

@@ -14,7 +14,7 @@ MAX_PAGES = 40
 
 
 @dataclass
-class Listing:
+class Ranking:
     """The first `count` places. A place whose link is hidden or repeated on its page is kept."""
 
     count: int
@@ -30,7 +30,7 @@ class Listing:
 
     @property
     def is_cut_short(self) -> bool:
-        """The engine has more results than were had, though more were asked for."""
+        """Whether the list is short because the engine's further results were out of reach."""
         return self._cannot_go_on and not self.is_full
 
     def add(self, page: ResultPage) -> bool:
@@ -53,19 +53,19 @@ def _identity(hit: Hit) -> object:
 
 
 def result_of(
-    listings: Mapping[Section, Listing], about: Mapping[str, Any], ignored: Sequence[str] = ()
+    rankings: Mapping[Section, Ranking], about: Mapping[str, Any], ignored: Sequence[str] = ()
 ) -> Result:
-    """The first listing decides the status. Raises TaskError if all of its links are hidden."""
-    main, *_ = listings.values()
+    """Build a result, judged by the first ranking. Raises TaskError if that shows no link."""
+    main, *_ = rankings.values()
     if main.hits and not any(hit.link for hit in main.hits):
         raise TaskError(f"None of the {len(main.hits)} results has a link whose target is known.")
     data = dict(about)
-    for section, listing in listings.items():
-        data[section] = [_row(section, at, hit) for at, hit in enumerate(listing.hits, 1)]
+    for section, ranking in rankings.items():
+        data[section] = [_row(section, at, hit) for at, hit in enumerate(ranking.hits, 1)]
     data |= main.features.model_dump(exclude_unset=True)
     data |= present(
         ignored=[*ignored, *(["result_num"] if main.is_cut_short else [])],
-        bytes_used=sum(listing.bytes_used for listing in listings.values()),
+        bytes_used=sum(ranking.bytes_used for ranking in rankings.values()),
     )
     return Result(Status.SUCCESS if main.hits else Status.NOT_FOUND, data)
 

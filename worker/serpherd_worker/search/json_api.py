@@ -16,15 +16,15 @@ Body = TypeVar("Body", bound=BaseModel)
 
 
 @dataclass(frozen=True)
-class Answer(Generic[Body]):
+class JsonReply(Generic[Body]):
     status: int
     headers: Mapping[str, str]
     body: Body
 
 
 @dataclass(frozen=True)
-class Api:
-    """Its address is the operator's, so it may be private. No error quotes it."""
+class JsonApi:
+    """A back end's API. Its URL is the operator's and may be private, so no error quotes it."""
 
     name: str
     url: str
@@ -37,7 +37,7 @@ class Api:
         query: Mapping[str, str | int | None],
         headers: Mapping[str, str] | None = None,
         seconds: float = 120,
-    ) -> Answer[Body]:
+    ) -> JsonReply[Body]:
         params = {name: value for name, value in query.items() if value is not None}
         raw = bytearray()
         try:
@@ -53,7 +53,7 @@ class Api:
         except NETWORK_ERRORS as error:
             raise TaskError(f"{self.name} did not answer: {describe(error)}.") from None
         try:
-            return Answer(reply.status, reply.headers, shape.model_validate_json(raw))
+            return JsonReply(reply.status, reply.headers, shape.model_validate_json(raw))
         except ValidationError as error:
             if reply.status == 200:
                 raise TaskError(

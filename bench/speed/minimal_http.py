@@ -1,4 +1,4 @@
-"""Just enough HTTP/1.1 for the scripted peers, whose CPU is taken from the system under test."""
+"""A minimal HTTP/1.1 server and client, so that the fake peers leave the CPU to the system."""
 
 import asyncio
 from collections import defaultdict

@@ -1,11 +1,11 @@
-"""From raw observations to figures. Pure."""
+"""Pure functions that compute and format the benchmark's statistics."""
 
 from collections.abc import Mapping, Sequence
 from statistics import median
 
 
 def ratio(runs: Sequence[float], against: Sequence[float]) -> float | None:
-    """Of the medians, or None while either side has no run."""
+    """The ratio of the two medians, or None while either side has no run."""
     return median(runs) / median(against) if runs and against else None
 
 
@@ -28,12 +28,12 @@ def growth(samples: Sequence[float]) -> float:
 
 
 def best_pool(trial: Mapping[str, tuple[float, float]]) -> str:
-    """Of each pool's uncached and cached rate, a tenth more counts the same in either."""
+    """The Celery pool with the highest product of its uncached and cached rates."""
     return max(trial, key=lambda pool: trial[pool][0] * trial[pool][1])
 
 
 def figure(value: float) -> str:
-    """Three digits or more: 1,234 and 56.7 and 0.89."""
+    """Format with fewer decimals as the value grows: 0.89, 56.7, 1,234."""
     return f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2}f}"
 
 
