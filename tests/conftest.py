@@ -2,6 +2,7 @@
 
 from contextlib import AsyncExitStack
 
+import httpx
 import pytest
 
 from serpherd_cli.stack.stack import Stack
@@ -11,6 +12,8 @@ from serpherd_core.stores.all import Stores
 from tests.kit.api import Api
 from tests.kit.receiver import Receiver
 from tests.kit.worker import ScriptedWorker
+
+pytest_plugins = ["tests.kit.command_line"]
 
 LEASE_SECONDS = 5
 QUICK = {
@@ -127,3 +130,18 @@ async def new_worker(admin):
             return worker
 
         yield start
+
+
+@pytest.fixture
+async def visitor(stack):
+    """Opens a client that sends what a browser on the console's own pages would."""
+    url = stack.info.api_url
+    async with AsyncExitStack() as exits:
+
+        async def visit(account=None):
+            cookies = {"serpherd_login": account.key} if account else None  # spares a bcrypt hash
+            options = {"headers": {"Origin": url}, "cookies": cookies, "trust_env": False}
+            client = httpx.AsyncClient(base_url=f"{url}/console/", timeout=30, **options)
+            return await exits.enter_async_context(client)
+
+        yield visit

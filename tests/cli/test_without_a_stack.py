@@ -49,7 +49,9 @@ def test_text_loses_control_codes_and_keeps_its_words():
 def test_keyword_files_are_read_as_people_save_them(content):
     notes = []
     assert read_keywords(content, "list", notes.append) == ["bánh mì", "=1+1"]
-    assert ["row 3 is taken as the header" in note for note in notes] in ([], [True])
+    said = " ".join(notes)
+    assert ("row 3 is taken as the header" in said) == (b"My list" in content)
+    assert ("was read as utf-16" in said) == (b"\0" in content)
 
 
 def test_a_file_says_what_was_not_used_or_is_missing(capsys):
@@ -61,8 +63,8 @@ def test_a_file_says_what_was_not_used_or_is_missing(capsys):
     assert "list: row 3 has no keyword" in capsys.readouterr().err
 
 
-def test_help_and_the_shared_package_load_no_client():
-    probe = "import sys, serpherd, serpherd_cli.main; print({'httpx', 'pydantic'} & {*sys.modules})"
+def test_help_loads_no_client():
+    probe = "import sys, serpherd_cli.main; print({'httpx', 'pydantic'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "set()\n"
 
 

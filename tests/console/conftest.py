@@ -1,9 +1,7 @@
 """The console as a browser reaches it: by plain HTTP, and in Chromium."""
 
 import shutil
-from contextlib import AsyncExitStack
 
-import httpx
 import pytest
 from playwright.async_api import async_playwright, expect
 
@@ -20,21 +18,6 @@ QUIET = [
 @pytest.fixture(scope="session")
 def login(stack):
     return {"email": stack.info.admin_email, "password": stack.info.admin_password}
-
-
-@pytest.fixture
-async def visitor(stack):
-    """Opens a client that sends what a browser on the console's own pages would."""
-    url = stack.info.api_url
-    async with AsyncExitStack() as exits:
-
-        async def visit(account=None):
-            cookies = {"serpherd_login": account.key} if account else None  # spares a bcrypt hash
-            options = {"headers": {"Origin": url}, "cookies": cookies, "trust_env": False}
-            client = httpx.AsyncClient(base_url=f"{url}/console/", timeout=30, **options)
-            return await exits.enter_async_context(client)
-
-        yield visit
 
 
 @pytest.fixture(scope="session")

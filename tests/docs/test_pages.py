@@ -11,6 +11,7 @@ import os
 import re
 import shlex
 import signal
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -128,3 +129,19 @@ def test_the_command_line_page_names_every_command():
     for name, command in typer.main.get_command(app).commands.items():
         for words in [f"{name} {sub}" for sub in getattr(command, "commands", ())] or [name]:
             assert re.search(rf"(serpherd |`){words}\b", text), words
+
+
+@pytest.mark.system
+async def test_the_client_installs_alone_and_runs_its_examples(new_user, new_worker, tmp_path):
+    uv, python = Path(sys.executable).with_name("uv"), tmp_path / "env/bin/python"
+    subprocess.run([uv, "venv", "-q", "--python", sys.executable, tmp_path / "env"], check=True)
+    subprocess.run([uv, "pip", "install", "-q", "--python", python, ROOT / "client"], check=True)
+    installed = subprocess.check_output([uv, "pip", "freeze", "--python", python]).splitlines()
+    assert len(installed) < 20
+
+    await new_worker()
+    user, blocks = await new_user(), runnable(ROOT / "docs/client.md")
+    env = {"PATH": f"{python.parent}{os.pathsep}{os.defpath}"}
+    env |= {"SERPHERD_URL": user.url, "SERPHERD_API_KEY": user.key}
+    code, output = await run(script([b for b in blocks if "fastapi" not in b.code]), tmp_path, env)
+    assert code == 0 and "green tea brave completed" in output, output

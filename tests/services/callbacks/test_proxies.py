@@ -29,8 +29,8 @@ async def proxied(new_worker, captcha=lambda task, port: False, **fields):
 async def test_passwords_are_sealed_never_returned_and_reach_the_worker(
     user, admin, new_worker, stores
 ):
-    assert await add(admin, 1, 1) == {"created": 1, "updated": 0}
-    assert await add(admin, 1) == {"created": 0, "updated": 1}
+    assert await add(admin, 1, 1) == {"created": 1, "updated": 0, "encoding": "utf-8"}
+    assert await add(admin, 1) == {"created": 0, "updated": 1, "encoding": "utf-8"}
     worker = await new_worker(lambda task: asyncio.sleep(0))
     await user.search("x")
     (task,) = await worker.got(1)

@@ -67,13 +67,15 @@ def test_the_same_keywords_however_they_were_saved(name):
     assert keywords(FILES[name]) == WORDS
 
 
-def test_an_older_encoding_is_read_right_or_refused():
+def test_an_older_encoding_is_detected_or_can_be_named():
     for word in ("café crème", "niño", "straße"):
         assert keywords(word.encode("cp1252")) == [word]
     russian = ["купить зелёный чай в интернет магазине", "как заварить чай", "лучший кофе в зернах"]
     assert keywords("\n".join(russian).encode("cp1251")) == russian
-    with pytest.raises(ProblemError, match="save it as UTF-8"):
-        keywords("żółw".encode("cp1250"))
+    table = read_table("żółw".encode("cp1250"), KEYWORDS.import_columns, encoding="cp1250")
+    assert (table.encoding, table.records[0].cells) == ("cp1250", {"keyword": "żółw"})
+    with pytest.raises(ProblemError, match="is not utf-8 text"):
+        keywords("żółw".encode("cp1250"), encoding="utf-8")
 
 
 def test_a_bare_list_is_taken_as_written():

@@ -69,7 +69,7 @@ async def test_a_cancelled_task_keeps_its_slot_until_the_worker_answers(
     user, admin, new_worker, receiver, stores
 ):
     worker = await new_worker(gate := Gate(), limit_process=1)
-    first, second = await user.search("a", "b", webhook_url=receiver.url)
+    first, second = await user.search("held", "behind it", webhook_url=receiver.url)
     await worker.got(1)
     assert (await user.post(f"/tasks/{first['task_id']}/cancel"))["state"] == "cancelled"
     await user.task(second, waiting="servers_full")

@@ -28,7 +28,7 @@ seeded = settings(derandomize=True, deadline=None, max_examples=60)
 def row(organic, status=1, **target):
     check = check_of(finished(0, {"organic": organic}, status=status))
     found = history_row(target_rank(check, replace(KEYWORD, **target)), "google", "desktop")
-    return found["status"], found["position"], found["depth"]
+    return found.status, found.position, found.depth
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,8 @@ ARGUMENTS = (
     # There is no GPU to draw with, and drawing in software would cost more than the search.
     "--disable-gpu",
 )
+# Every page's text passes through the driver, whose heap would otherwise grow before it collects.
+DRIVER_HEAP = "--max-old-space-size=192 --max-semi-space-size=2"
 # The browser runs strangers' scripts, so it gets none of the worker's secrets.
 VARIABLES = ("PATH", "HOME", "TMPDIR", "TZ", "LANG", "DISPLAY", "XAUTHORITY", "WAYLAND_", "XDG_")
 
@@ -64,6 +66,7 @@ class Chromium:
         if programs.xvfb:
             env |= await self._exits.enter_async_context(virtual_display(programs.xvfb))
             arguments.append("--ozone-platform=x11")
+        os.environ.setdefault("NODE_OPTIONS", DRIVER_HEAP)
         driver = await self._exits.enter_async_context(async_playwright())
 
         def launch(sandbox: bool) -> Awaitable[Browser]:

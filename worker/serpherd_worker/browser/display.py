@@ -13,7 +13,8 @@ from serpherd_worker.protocol import TaskError
 
 # The shell waits for its input to close, which happens however the worker ends.
 KEEPER = """
-    "$1" -displayfd 1 -screen 0 1920x1080x24 -nolisten tcp -auth "$2/authority" </dev/null &
+    "$1" -displayfd 1 -screen 0 1920x1080x24 -extension GLX -nolisten tcp \
+        -auth "$2/authority" </dev/null &
     exec >&-
     read -r _
     kill $!; wait; rm -rf "$2"
@@ -23,7 +24,7 @@ ANY_ADDRESS = 0xFFFF
 
 @asynccontextmanager
 async def virtual_display(xvfb: str) -> AsyncIterator[dict[str, str]]:
-    """Gives the variables that a program needs to use it. Other users cannot."""
+    """Start Xvfb, closed to other users. Gives the environment variables needed to use it."""
     folder = tempfile.mkdtemp(prefix="serpherd-display-")
     authority = Path(folder, "authority")
     fields = (b"", b"", b"MIT-MAGIC-COOKIE-1", secrets.token_bytes(16))

@@ -3,7 +3,8 @@
 import asyncio
 import re
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -21,21 +22,22 @@ from serpherd_worker.serp.page import (
     ScriptWallError,
     UnreadablePageError,
 )
+from serpherd_worker.serp.readers import Reader
 from serpherd_worker.serp.walls import CONSENT_BUTTONS
 
 LOAD_SECONDS = 45  # for a page, with all its checks
 SCRIPT_SECONDS = 10  # for a loaded page's scripts to bring results
 OVERVIEW_SECONDS = 4  # for an AI overview that is being written
-LOOK_SECONDS = 0.2
+POLL_SECONDS = 0.2
 LINK_SECONDS = 10
 LINKS_AT_ONCE = 4
 BLOCKED = (403, 429)
-UNWANTED = ("Image", "Font", "Media", "Ping")
+SKIPPED_RESOURCES = ("Image", "Font", "Media", "Ping")
 GOTO = re.compile(r"(https?://[^/]+)?(/goto\?.*)")
 # The page's HTML, once all of it has arrived.
 SNAPSHOT = "document.readyState == 'loading' ? null : document.documentElement.outerHTML"
-
-Reader = Callable[[str], ResultPage]
+# One thread for all pages, since each thread would keep the memory of its largest page.
+READING = ThreadPoolExecutor(1, "reader")
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class Tab:
         override = device.override(context.browser.version, destination.languages)
         await cdp.send("Emulation.setUserAgentOverride", override)
         # Not `page.route`, which would turn the cache of scripts off.
-        patterns = [{"resourceType": kind} for kind in UNWANTED]
+        patterns = [{"resourceType": kind} for kind in SKIPPED_RESOURCES]
         patterns.append({"urlPattern": "*/favicon.ico"})
         patterns.append({"urlPattern": "*/goto?*", "requestStage": "Response"})
         await cdp.send("Fetch.enable", {"patterns": patterns})
@@ -82,19 +84,19 @@ class Tab:
     async def load(self, url: str, read: Reader) -> ResultPage:
         """Raises TaskError, or CaptchaError for a wall that stays."""
         self._status, self._failure = 200, None
-        async with self._in_time():
+        async with self._load_timeout():
             await self._go_to(url)
             page = await self._settle(read)
             await self._resolve_links(page)
         return self._with_bytes(page)
 
     async def scroll(self, read: Reader, known: int) -> ResultPage:
-        """The page once its end has come into view, and it has grown past `known` results."""
-        async with self._in_time():
+        """Scroll down until the page has more than `known` results, or the wait runs out."""
+        async with self._load_timeout():
             give_up_at = time.monotonic() + OVERVIEW_SECONDS
             while True:
                 await self._page.evaluate("scrollTo(0, document.body.scrollHeight)")
-                await asyncio.sleep(2 * LOOK_SECONDS)
+                await asyncio.sleep(2 * POLL_SECONDS)
                 page = await self._settle(read)
                 if len(page.hits) > known or time.monotonic() > give_up_at:
                     return self._with_bytes(page)
@@ -106,13 +108,15 @@ class Tab:
             const reply = await fetch(path, {method: "POST", headers, body: JSON.stringify(body)});
             return [reply.status, await reply.text()];
         }"""
-        async with self._in_time():
+        async with self._load_timeout():
             self._status, self.html = await self._page.evaluate(script, [path, body])
         self._raise_for_status()
-        return self._with_bytes(await asyncio.to_thread(read, self.html))
+        return self._with_bytes(
+            await asyncio.get_running_loop().run_in_executor(READING, read, self.html)
+        )
 
     @asynccontextmanager
-    async def _in_time(self) -> AsyncIterator[None]:
+    async def _load_timeout(self) -> AsyncIterator[None]:
         try:
             async with asyncio.timeout(LOAD_SECONDS):
                 yield
@@ -128,14 +132,14 @@ class Tab:
             self._failure = found[0]
 
     async def _settle(self, read: Reader) -> ResultPage:
-        """Reads the page again and again, until it is results or has had its time."""
+        """Reads the page again and again, until it shows results or the wait runs out."""
         loaded_at, has_consented = None, False
         while True:
             if html := await self._snapshot():
                 self.html, loaded_at = html, loaded_at or time.monotonic()
                 waited = time.monotonic() - loaded_at
                 try:
-                    page = await asyncio.to_thread(read, html)
+                    page = await asyncio.get_running_loop().run_in_executor(READING, read, html)
                     overview = page.features.ai_overview
                     if not overview or overview.text or waited > OVERVIEW_SECONDS:
                         return page
@@ -147,7 +151,7 @@ class Tab:
                     if waited > SCRIPT_SECONDS or "<script" not in html or self._status >= 404:
                         self._raise_for_status()
                         raise
-            await asyncio.sleep(LOOK_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)
 
     async def _snapshot(self) -> str | None:
         """None while a document is loading."""
@@ -201,7 +205,7 @@ class Tab:
             each.link = location or None
 
     async def _intercept(self, event: dict[str, Any]) -> None:
-        """Every paused request is ended: an unwanted one, or a `/goto` that has been answered."""
+        """Abort a paused request: an unwanted resource, or a `/goto` whose redirect is known."""
         headers = {each["name"].lower(): each["value"] for each in event.get("responseHeaders", ())}
         if status := event.get("responseStatusCode"):
             self._targets[event["request"]["url"]] = status, headers.get("location", "")

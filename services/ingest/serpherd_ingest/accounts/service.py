@@ -15,7 +15,7 @@ from serpherd_ingest.accounts import passwords, schemas
 from serpherd_ingest.accounts.credentials import TOKEN_SECONDS, Credentials, key_row, new_key
 from serpherd_ingest.accounts.quotas import Quotas
 from serpherd_ingest.paging import RowPaging, page_of_rows
-from serpherd_ingest.records import duplicate_is_409, or_404, view_of
+from serpherd_ingest.responses import duplicate_is_409, or_404, view_of
 
 TAKEN = "email: another user has this address."
 

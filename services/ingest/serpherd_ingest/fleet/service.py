@@ -15,7 +15,7 @@ from serpherd_core.stores.servers import ServerStore
 from serpherd_ingest.fields import check_engines
 from serpherd_ingest.fleet.schemas import NewServer, ServerChange
 from serpherd_ingest.paging import RowPaging, page_of_rows
-from serpherd_ingest.records import or_404, view_of
+from serpherd_ingest.responses import or_404, view_of
 
 
 @dataclass

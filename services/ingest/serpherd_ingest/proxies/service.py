@@ -15,7 +15,7 @@ from serpherd_ingest.files.uploads import decode_text
 from serpherd_ingest.paging import RowPaging, page_of_rows
 from serpherd_ingest.proxies.list_files import read_list
 from serpherd_ingest.proxies.schemas import NewProxy, ProxyChange
-from serpherd_ingest.records import duplicate_is_409, or_404, view_of
+from serpherd_ingest.responses import duplicate_is_409, or_404, view_of
 
 CLASH = "A proxy with this scheme, host, port and username exists already."
 

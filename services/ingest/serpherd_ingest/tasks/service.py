@@ -21,7 +21,7 @@ from serpherd_core.stores.task_lists import TaskFilter, TaskLists
 from serpherd_core.stores.usage import UsageStore
 from serpherd_ingest.accounts.credentials import Account
 from serpherd_ingest.paging import page_of
-from serpherd_ingest.records import or_404
+from serpherd_ingest.responses import or_404
 from serpherd_ingest.tasks.wait_reasons import lane_reason, own_reason
 
 EXPORT_PAGE = 250

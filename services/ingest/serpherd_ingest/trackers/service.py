@@ -23,7 +23,7 @@ from serpherd_ingest.accounts.quotas import Quotas
 from serpherd_ingest.files import exports
 from serpherd_ingest.files.tables import Table, read_table
 from serpherd_ingest.paging import Paging, page_of
-from serpherd_ingest.records import duplicate_is_409, or_404
+from serpherd_ingest.responses import duplicate_is_409, or_404
 from serpherd_ingest.trackers.importing import trackers_in, validated
 from serpherd_ingest.trackers.kinds import TrackerKind
 from serpherd_ingest.trackers.schemas import AnchorForm, ImportOptions, KeywordForm, TrackerFields

@@ -1,4 +1,4 @@
-"""Turns MySQL's rows into answers, and what its stores report into problems."""
+"""Turns MySQL's rows into responses, and what its stores report into problems."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

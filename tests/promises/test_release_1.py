@@ -1,0 +1,157 @@
+"""Version 1 fills a data folder. Today's code opens it, and serves its client and worker."""
+
+import asyncio
+import os
+import subprocess
+import sys
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import pytest
+from aiohttp import web
+
+from serpherd_cli.stack import read_stack
+from serpherd_cli.stack.ports import free_port
+from serpherd_cli.stack.stack import Stack
+from tests.kit.api import Api
+from tests.kit.waiting import until
+from tests.kit.worker import ScriptedWorker
+from tests.promises.test_stored_formats import is_kept
+
+pytestmark = [pytest.mark.system, pytest.mark.timeout(500)]
+
+RELEASE = "3a0bcf7"
+ROOT, UV = Path(__file__).parents[2], Path(sys.executable).with_name("uv")
+SETTINGS = {"SERPHERD_WEBHOOK_RETRY_SECONDS": ",".join(["2"] * 200)}
+
+WORKER = """
+import sys
+from serpherd_worker import Result, Status, Worker
+
+async def handle(task, egress):
+    proxy = await egress.proxy()
+    hit = {"position": 1, "title": f"{task.keyword} {proxy.password}", "link": "https://b.example/"}
+    return Result(Status.SUCCESS, {"organic": [hit]})
+
+Worker(handle, secret=sys.argv[1]).run("127.0.0.1", int(sys.argv[2]))
+"""
+CLIENT = """
+import sys
+from serpherd import Client
+
+with Client(*sys.argv[1:]) as client:
+    [task] = client.results(client.search(["new"], engines=["bing"], country="GB"), timeout=60)
+    assert task.search_data["organic"][0]["title"] == "new hunter2", task
+    assert client.batch(task.batch_id).finished and client.events(task.task_id)
+    [keyword], [anchor] = client.keywords(), client.anchors()
+    assert keyword.ranks[0].position == 1 and client.competitors(keyword.id)
+    assert list(client.keyword_history(keyword.id)) and client.anchor_links(anchor.id)
+    assert client.import_keywords(b"tea", dry_run=True).created == 1
+    for rows in client.tasks, client.servers, client.proxies, client.users, client.api_keys:
+        assert list(rows())
+    assert client.me().is_admin and client.usage() and client.overview() and client.engines()
+"""
+
+
+@pytest.fixture
+def old_python(tmp_path):
+    """An environment with that release and its own pins."""
+    (source := tmp_path / "release").mkdir()
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+    subprocess.run(["tar", "x"], input=archive, cwd=source, check=True)
+    subprocess.run([UV, "venv", "-q", "--python", sys.executable], cwd=source, check=True)
+    install = "-q", "--compile-bytecode", "--python", ".venv", "-r", "requirements.txt", "."
+    subprocess.run([UV, "pip", "install", *install], cwd=source, check=True)
+    return source / ".venv/bin/python"
+
+
+@asynccontextmanager
+async def running(python, *args):
+    env = os.environ | SETTINGS
+    process = await asyncio.create_subprocess_exec(python, "-I", *map(str, args), env=env)
+    try:
+        yield process
+    finally:
+        if process.returncode is None:
+            process.terminate()
+        await process.wait()
+
+
+async def fill(admin, receiver):
+    """One of everything. Gives the tasks that still wait, for an engine that nobody serves."""
+
+    def refuse(task):
+        return web.Response(status=422) if task.get("keyword") == "odd" else None
+
+    async with ScriptedWorker(refuse=refuse) as worker:
+        await worker.register(admin, serves=["google", "anchor_text"])
+        await admin.post("/users", {"email": "ann@example.com", "password": "long enough"})
+        await admin.post(
+            "/proxies", {"host": "p.example", "port": 1, "username": "u", "password": "hunter2"}
+        )
+        await admin.patch("/engines/yahoo", per_minute=7)
+        options = {"language": "de", "geo_location": {"lat": 1, "lng": 2}, "tags": ["t"]}
+        await admin.search("bánh mì", "odd", wait=30, metadata={"n": 1}, **options)
+        await admin.search("bánh mì", wait=30, webhook_url=receiver.url, **options)
+        await admin.post("/keywords", {"keyword": "tea", "domain": "a.example", **options})
+        await admin.post("/anchors", {"domain": "blog.example", "anchor_key": ["tea"]})
+        *waiting, cancelled = await admin.search("one", "two", "three", engine="bing")
+        await admin.post(f"/tasks/{cancelled['task_id']}/cancel")
+
+        async def is_at_rest():
+            overview, [server] = await admin.get("/overview"), await admin.items("/servers")
+            [keyword], [anchor] = await admin.items("/keywords"), await admin.items("/anchors")
+            is_idle = overview["queued"] == 2 and not server["current_process"]
+            return is_idle and keyword["ranks"] and anchor["link_count"]
+
+        await until(is_at_rest)
+        await admin.patch(f"/servers/{worker.id}", is_active=False)
+        await asyncio.sleep(2)  # for the last of the settling
+    return waiting
+
+
+async def answers(admin):
+    paths = "me me/api-keys me/usage users servers engines proxies tasks keywords anchors".split()
+    for task in await admin.items("/tasks"):
+        paths.append(f"batches/{task['batch_id']}")
+        if not task["webhook_url"]:  # that one's tries go on
+            paths.append(f"tasks/{task['task_id']}/events")
+    [keyword], [anchor] = await admin.items("/keywords"), await admin.items("/anchors")
+    paths += [f"keywords/{keyword['id']}/{part}" for part in ("history", "competitors")]
+    paths += [f"anchors/{anchor['id']}/{part}" for part in ("history", "links")]
+    return {path: await admin.get(f"/{path}") for path in paths}
+
+
+async def test_its_data_its_client_and_its_worker_still_work(
+    old_python, tmp_path, receiver, serpherd
+):
+    async def refuse(_):
+        return web.Response(status=500)
+
+    data, receiver.respond = tmp_path / "data", refuse
+    up = "-m", "serpherd_cli", "up", "--data-dir", data, "--port", free_port(), "--workers", 0
+    async with running(old_python, *up):
+        await until((data / "stack.json").exists, 200)
+        async with Api(read_stack(data).api_url, key := read_stack(data).api_key) as admin:
+            waiting = await fill(admin, receiver)
+            before = await answers(admin)
+
+    async with Stack(data, port=None, workers=0, env=SETTINGS) as stack:
+        async with Api(stack.info.api_url, key) as admin:
+            for path, answer in (await answers(admin)).items():
+                assert is_kept(before[path], answer), (path, before[path], answer)
+            await admin.post("/auth/login", {"email": "ann@example.com", "password": "long enough"})
+
+            receiver.respond, receiver.calls = None, []
+            assert (await receiver.got(1))[0].verify(before["me"]["webhook_secret"])["data"][
+                "cached"
+            ]
+
+            fields = {"ip": f"127.0.0.1:{(port := free_port())}", "limit_process": 5}
+            server = await admin.post("/servers", fields | {"is_active": True})
+            async with running(old_python, "-c", WORKER, server["secret"], port):
+                for task in waiting:
+                    await admin.task(task, "completed")
+                async with running(old_python, "-c", CLIENT, admin.url, key) as client:
+                    assert await client.wait() == 0
+        assert (await serpherd("audit", "--data-dir", data)).code == 0

@@ -1,0 +1,188 @@
+"""What the services rely on each store to do."""
+
+import asyncio
+from functools import partial
+
+import pytest
+
+from serpherd_core.domain import ids
+from serpherd_core.domain.tasks import events as e
+from serpherd_core.domain.tasks import lifecycle
+from serpherd_core.domain.tasks.queries import KeywordQuery
+from serpherd_core.domain.times import after
+from serpherd_core.runtime import clock
+from serpherd_core.stores.deliveries import claim_seconds, receiver_of
+from serpherd_core.stores.notices import Notice
+from serpherd_core.stores.pools import Pooled
+from serpherd_dispatcher.server_choice import LeaseRequest
+from tests.kit.given import MISSED, answer, dispatched, success
+
+URL = "https://client.example/hook"
+RECEIVER = receiver_of(1, URL)
+LATER = clock.from_now(86_400)
+
+
+async def create(s, *keywords, **options):
+    queries = [KeywordQuery(keyword, "google", "desktop") for keyword in keywords]
+    tasks = lifecycle.new_tasks(1, queries, e.Options(**options), clock.now(), 1000)
+    await s.events.create(tasks)
+    return tasks
+
+
+async def happen(s, task, *events):
+    return (await s.events.apply(lambda *_: list(events), [task.id]))[task.id].task
+
+
+def pooled(task):
+    return Pooled(task.id, task.request.identity, task.lane)
+
+
+async def test_a_transaction_that_fails_stores_nothing(s):
+    async def work(session):
+        await s.events.insert(tasks, session)
+        raise ValueError
+
+    tasks = lifecycle.new_tasks(1, [KeywordQuery("a", "google", "desktop")], e.Options(), LATER, 1)
+    with pytest.raises(ValueError):
+        await s.transactions.run(work)
+    assert (await s.events.load([tasks[0].id]), await s.pools.due("new", after(LATER, 9), 9)) == (
+        {},
+        {},
+    )
+
+
+async def test_the_log_takes_one_entry_for_each_sequence_number(s):
+    a, b = await create(s, "a", "b")
+    assert await s.entries.append([e.Entry(a.id, 2, LATER, (MISSED,))]) == set()
+    late = [e.Entry(task.id, 2, LATER, (e.TaskCancelled(),)) for task in (a, b)]
+    assert await s.entries.append(late) == {a.id}
+    assert [t.phase for t in (await s.events.load([b.id, a.id])).values()] == ["ready", "cancelled"]
+
+
+async def test_writers_that_race_decide_again(s):
+    [task] = await create(s, "a")
+    changes = await asyncio.gather(*(s.events.apply(lifecycle.cancel, [task.id]) for _ in range(5)))
+    assert sorted(len(each[task.id].events) for each in changes) == [0, 0, 0, 0, 1]
+
+
+async def test_a_pool_ignores_an_older_state_and_never_takes_a_task_back(s):
+    [new] = await create(s, "a")
+    ready = await happen(s, new, MISSED)
+    await s.pools.move([new], clock.now())
+    assert await s.pools.ready_lanes() == [ready.lane]
+    await happen(s, ready, e.TaskCancelled())
+    await s.pools.move([ready], clock.now())
+    assert await s.pools.ready_lanes() == []
+
+
+async def test_due_tasks_come_earliest_first_and_a_purged_one_is_forgotten(s):
+    tasks = await create(s, "a", "b", "c")
+    for task, seconds in zip(tasks, (30, 10, 20), strict=True):
+        await happen(s, task, MISSED, e.RetryScheduled(clock.from_now(seconds)))
+    assert list(await s.pools.due("backoff", clock.from_now(25), 9)) == [tasks[1].id, tasks[2].id]
+    await s.pools.forget([tasks[1].id])
+    assert list(await s.pools.due("backoff", LATER, 1)) == [tasks[2].id]
+
+
+async def test_a_lane_gives_its_oldest_tasks(s):
+    a, b, c, d = [await happen(s, task, MISSED) for task in await create(s, *"abcd")]
+    await happen(s, (await create(s, "e", priority="low"))[0], MISSED)
+    await happen(s, a, dispatched())
+    assert await s.pools.lane_heads(a.lane, 1, []) == [pooled(b)]
+    assert await s.pools.lane_heads(a.lane, 9, [b.id]) == [pooled(c), pooled(d)]
+
+
+async def test_a_leader_has_been_dispatched_and_has_not_ended(s):
+    [leader], [follower, _] = await create(s, "a", tracker="t"), await create(s, "a", "b")
+    assert await s.pools.leaders([pooled(follower)]) == {}
+    leader, identity = await happen(s, leader, MISSED, dispatched()), leader.request.identity
+    assert await s.pools.leaders([pooled(follower)]) == {identity: (leader.id, leader.began_at)}
+    assert await s.pools.followers([pooled(leader)]) == {follower.id: identity}
+    await happen(s, leader, success())  # it stays in its pool until it is settled
+    assert await s.pools.leaders([pooled(follower)]) == {}
+
+
+async def test_a_batch_is_counted_once_from_its_pool_and_its_rows(s):
+    a, b, _ = await create(s, *"abc")
+    await create(s, "of another batch")
+    await happen(s, a, MISSED, dispatched())
+    b = await happen(s, b, e.TaskCancelled())
+    await s.events.reproject([b.id])
+    assert await s.pools.stage_counts(ids.batch_of(a.id)) == {"running": 1, "new": 1}
+    assert await s.finished.state_counts(ids.batch_of(a.id)) == ({"cancelled": 1}, b.finished_at)
+
+
+async def test_a_delivery_is_born_claimed_and_has_one_claimant_at_a_time(s):
+    task = await happen(s, (await create(s, "a", webhook_url=URL))[0], e.CacheHit(answer()))
+    lapse = after(task.deliver_at, claim_seconds(s.settings))
+    assert await s.deliveries.receivers_due(task.deliver_at) == {}
+    assert await s.deliveries.receivers_due(LATER) == {RECEIVER: lapse}
+    claims = await asyncio.gather(*(s.deliveries.claim(RECEIVER, lapse, 9) for _ in range(3)))
+    assert sorted(claims) == [[], [], [task.id]]
+
+    await s.deliveries.release([task.id], task.deliver_at)  # by the claimant before
+    assert await s.deliveries.receivers_due(lapse) == {}
+    await s.deliveries.release([task.id], lapse)
+    assert await s.deliveries.receivers_due(lapse) == {RECEIVER: lapse}
+
+
+async def test_a_delivery_follows_its_latest_turn(s):
+    first = await happen(s, (await create(s, "a", webhook_url=URL))[0], e.CacheHit(answer()))
+    await happen(s, first, e.WebhookFailed(500, "", LATER))
+    await s.deliveries.write([first])
+    assert await s.deliveries.receivers_due(LATER) == {RECEIVER: LATER}
+    delivered = await happen(s, first, e.WebhookDelivered(200))
+    assert await s.deliveries.receivers_due(LATER) == {}
+    again = await happen(s, first, e.RedeliveryRequested())
+    await s.deliveries.write([delivered])
+    assert await s.deliveries.receivers_due(LATER) == {RECEIVER: again.deliver_at}
+    await s.deliveries.forget([first.id])
+    assert await s.deliveries.receivers_due(LATER) == {}
+
+
+async def test_a_notice_is_made_once_and_is_pending_until_its_last_try(s):
+    notice = Notice.new("cause", 1, URL, "batch.completed", {}, clock.now())
+    add = partial(s.transactions.run, partial(s.notices.add, [notice]))
+    await add()
+    await s.notices.record_try(notice, e.WebhookFailed(500, "", LATER))
+    assert await s.deliveries.receivers_due(LATER) == {RECEIVER: LATER}
+    await s.notices.record_try(*await s.notices.load([notice.id]), e.WebhookDelivered(200))
+    await add()
+    [stored] = await s.notices.load([notice.id])
+    assert (len(stored.tries), await s.deliveries.receivers_due(LATER)) == (2, {})
+
+
+async def test_the_ledger_never_passes_a_limit_and_frees_a_slot_once(s):
+    tasks = await create(s, *"abcde")
+    wishes = (s.ledger.exchange([], LeaseRequest([task], [f"L{task.id}"])) for task in tasks)
+    grants = [grant for made in await asyncio.gather(*wishes) for grant in made.grants]
+    assert sorted(grant.server.id for grant in grants) == [1, 1, 2]
+    for _ in range(2):
+        await s.ledger.exchange([grants[0].lease_id], LeaseRequest())
+    assert sum(server.free for server in (await s.servers.fleet(LATER)).servers) == 1
+    again = await s.ledger.exchange([], LeaseRequest([grants[1].task], ["again"]))
+    assert (again.grants, again.already_leased) == ([], [grants[1].task.id])
+
+
+async def test_a_lease_comes_up_for_review_again_and_again(s):
+    await s.ledger.exchange([], LeaseRequest(await create(s, "a"), ["L"]))
+    assert await s.ledger.due_for_review(clock.now(), 9) == []
+    assert [lease.id for lease in await s.ledger.due_for_review(LATER, 9)] == ["L"]
+    await s.ledger.reviewed(["L"], LATER)
+    assert await s.ledger.due_for_review(LATER, 9) == []
+    assert len(await s.ledger.due_for_review(after(LATER, 60), 9)) == 1
+
+
+async def test_a_server_that_is_down_gets_no_lease(s):
+    await s.servers.mark_down(1, "no answer")
+    made = await s.ledger.exchange([], LeaseRequest(await create(s, "a", "b"), "AB"))
+    assert [grant.server.id for grant in made.grants] == [2]
+    await s.servers.mark_up(1)
+    assert not any(server.down_since for server in (await s.servers.fleet(LATER)).servers)
+
+
+async def test_redis_keeps_a_value_for_its_time(s):
+    await s.redis.set_many({"stores/kept": b"1"}, 60)
+    await s.redis.set_many({"stores/brief": b"2"}, 0.001)
+    await asyncio.sleep(0.02)
+    assert await s.redis.get_many(["stores/brief", "stores/kept"]) == [None, b"1"]
