@@ -29,7 +29,10 @@ KEYWORDS = 100_000
 
 
 async def idle_scan_ms(stores: Stores) -> float:
-    due, times = DueTrackers(stores.settings, stores.events, stores.pools, stores.trackers), []
+    due, times = (
+        DueTrackers(stores.settings, stores.events, stores.pools, stores.trackers, stores.parked),
+        [],
+    )
     for _ in range(300):
         began = time.perf_counter()
         await due.step()

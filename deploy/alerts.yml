@@ -8,6 +8,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A service cannot reach {{ $labels.store }}."
+      - alert: SerpherdLoopIsStalled
+        expr: max by (job, loop) (serpherd_loop_stalled_seconds) > 60
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.loop }} is making no progress. Look at the service's log, and at the disks."
       - alert: SerpherdApiErrors
         expr: sum(rate(serpherd_request_seconds_count{status=~"5.."}[5m])) > 0.1
         for: 5m
@@ -56,4 +62,4 @@ groups:
         expr: max(serpherd_parked_messages) > 0
         labels: {severity: warning}
         annotations:
-          summary: A message could not be handled. See `serpherd parked list`.
+          summary: A message, a task or a tracker could not be handled. See `serpherd parked list`.

@@ -1,4 +1,4 @@
-"""Add a worker to the fleet unless it is there already: register_worker.py API_URL HOST:PORT"""
+"""Add workers to the fleet unless they are in it: register_worker.py API_URL HOST:PORT ..."""
 
 import os
 import sys
@@ -36,9 +36,10 @@ def register(api_url: str, address: str) -> None:
 
 if __name__ == "__main__":
     try:
-        register(*sys.argv[1:])
+        for worker in sys.argv[2:]:
+            register(sys.argv[1], worker)
     except httpx.HTTPStatusError as error:
         sys.exit(
             f"The API refused: {error.response.text}\n"
-            "Check SERPHERD_ADMIN_API_KEY and SERPHERD_WORKER_SECRET in .env."
+            "Check SERPHERD_ADMIN_API_KEY and SERPHERD_WORKER_SECRET."
         )

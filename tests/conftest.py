@@ -1,15 +1,19 @@
 """One real stack for the whole run, and a clean fleet, user and receiver for each test."""
 
 from contextlib import AsyncExitStack
+from types import SimpleNamespace
 
+import aio_pika
 import httpx
 import pytest
 
 from serpherd_cli.stack.stack import Stack
 from serpherd_cli.stack.stores import StorePrograms
+from serpherd_core.messaging.routing import SUBSCRIPTIONS, queue_of
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores.all import Stores
 from tests.kit.api import Api
+from tests.kit.databases import new_databases
 from tests.kit.receiver import Receiver
 from tests.kit.worker import ScriptedWorker
 
@@ -145,3 +149,14 @@ async def visitor(stack):
             return await exits.enter_async_context(client)
 
         yield visit
+
+
+@pytest.fixture
+async def fresh_stores(running_stores):
+    """Empty databases on the running stores, for a test that starts services of its own."""
+    urls = await new_databases(running_stores.urls)
+    yield SimpleNamespace(urls=urls, pids={})
+    async with await aio_pika.connect(urls.amqp_url) as connection:
+        channel = await connection.channel()
+        for service in SUBSCRIPTIONS:
+            await channel.queue_delete(queue_of(service).name)

@@ -68,7 +68,7 @@ class Client:
     async def _submit(self, request: Request, key: str, at: float) -> None:
         await asyncio.sleep(at)
         options = {"json": request.body, "headers": {"Idempotency-Key": key}}
-        copies = (self._insist(request.path, **options) for _ in range(request.copies))
+        copies = (self.insist("POST", request.path, **options) for _ in range(request.copies))
         for reply in await asyncio.gather(*copies):
             if reply.status_code != 202 or len(reply.json()["tasks"]) != request.size:
                 return self.refusals.append(f"{key}: {reply.status_code} {reply.text[:200]}")
@@ -81,16 +81,16 @@ class Client:
         return None
 
     async def _cancel(self, task_id: str) -> None:
-        reply = await self._insist(f"/tasks/{task_id}/cancel")
+        reply = await self.insist("POST", f"/tasks/{task_id}/cancel")
         if reply.status_code in (200, 409):
             self.cancels[task_id] = reply.is_success
         else:
             self.refusals.append(f"cancel {task_id}: {reply.status_code} {reply.text[:200]}")
 
-    async def _insist(self, path: str, **options: Any) -> httpx.Response:
+    async def insist(self, method: str, path: str, **options: Any) -> httpx.Response:
         while True:
             try:
-                reply = await self._api.http.post(path, **options)
+                reply = await self._api.http.request(method, path, **options)
             except httpx.TransportError:
                 self.statuses["no reply"] += 1
             else:

@@ -1,6 +1,7 @@
 """One run: start a stack, load it, break it, let it drain, and judge."""
 
 import asyncio
+import secrets
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
@@ -8,14 +9,18 @@ from contextlib import AsyncExitStack, suppress
 from itertools import chain
 from pathlib import Path
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from bench.chaos import client as clients
-from bench.chaos import faults, remains, verdict
+from bench.chaos import faults, leftovers, verdict
+from bench.chaos.bystander import Bystander
+from bench.chaos.clusters import Cluster
+from bench.chaos.disk import mounted
 from bench.chaos.receiver import Receiver
 from bench.chaos.workers import Scrapes, Worker
 from serpherd_cli.stack.services import SERVICES
 from serpherd_cli.stack.stack import Stack
+from serpherd_core.stores.mongo import Mongo
 from tests.kit.api import Api
 
 SETTINGS = {
@@ -40,14 +45,35 @@ def _tally(counts: Mapping[Any, int]) -> str:
     return ", ".join(f"{name}: {count}" for name, count in Counter(counts).most_common())
 
 
-async def run(
-    folder: Path, seed: int, tasks: int, kills: int, say: Callable[[str], None]
-) -> Report:
+class ChaosPlan(NamedTuple):
+    seed: int
+    tasks: int
+    faults: int
+    disk_seconds: float = 0
+    stores: Literal["single", "replicas", "shards"] = "single"
+
+
+async def run(folder: Path, plan: ChaosPlan, say: Callable[[str], None]) -> Report:
+    seed, tasks, count, disk_seconds, layout = plan
     async with AsyncExitStack() as exits:
         enter = exits.enter_async_context
-        scale = dict.fromkeys(SERVICES, 2)
-        stack = await enter(Stack(folder, port=None, workers=0, scale=scale, env=SETTINGS))
+        if disk_seconds:
+            exits.enter_context(mounted(folder))
+        cluster = None if layout == "single" else Cluster(folder / "cluster", layout == "shards")
+        scale, stores = dict.fromkeys(SERVICES, 2), cluster and await enter(cluster)
+        stack = await enter(
+            Stack(folder, port=None, workers=0, scale=scale, env=SETTINGS, stores=stores)
+        )
+        if layout == "shards" and (
+            problems := await leftovers.serpherd(folder, "migrate", "--shard")
+        ):
+            raise RuntimeError(problems)
         api = await enter(Api(stack.info.api_url, stack.info.api_key))
+        login = {"email": "bystander@example.com", "password": secrets.token_hex(8)}
+        await api.post("/users", login)
+        other = await enter(Api(api.url, (await api.post("/auth/login", login))["access_token"]))
+        exits.callback((mongo := Mongo(stack.info.mongo_url)).client.close)
+        bystander = Bystander(api, other, mongo)
         receiver = await enter(Receiver(Random(f"{seed}/receiver"), await api.secret()))
         client, scrapes = clients.Client(api), Scrapes()
         workers = [await enter(Worker(seed, limit, scrapes)) for limit in LIMITS]
@@ -59,23 +85,30 @@ async def run(
             owed = (each for each, task in client.accepted.items() if task["webhook_url"])
             return sum(each not in receiver.calls and not client.cancels.get(each) for each in owed)
 
+        await bystander.begin()
         began = time.monotonic()
         requests = clients.plan(Random(f"{seed}/client"), tasks, receiver.url)
-        load = asyncio.create_task(client.submit(requests, faults.duration(kills)))
+        load = asyncio.create_task(client.submit(requests, faults.duration(count, disk_seconds)))
         exits.callback(load.cancel)
-        saboteur = faults.Saboteur(stack, in_flight, say)
-        await saboteur.inflict(faults.plan(Random(f"{seed}/faults"), kills))
+        injector = faults.FaultInjector(stack, in_flight, say)
+        planned = faults.plan(Random(f"{seed}/faults"), count, disk_seconds)
+        await injector.inflict(planned, folder, disk_seconds, bystander.corrupt)
         healed = time.monotonic()
         with suppress(TimeoutError):
             await asyncio.wait_for(load, ANSWER_SECONDS)
-        left = await remains.leftovers(stack.info)
+        of_bystander = [each async for each in bystander.end(folder)]
+        left = await leftovers.leftovers(stack.info)
         drained = time.monotonic()
 
         async with Api(api.url, api.key) as reader:  # on connections to living replicas
             listed, servers, mismatches = await asyncio.gather(
-                reader.items("/tasks", limit=1000), reader.items("/servers"), remains.audit(folder)
+                reader.items("/tasks", limit=1000),
+                reader.items("/servers"),
+                leftovers.serpherd(folder, "audit"),
             )
-        logged_errors = remains.logged_errors(folder)
+        of_bystander += [each async for each in bystander.judge()]
+        tracked = {task["task_id"]: task for task in await other.items("/tasks", limit=1000)}
+        logged_errors = leftovers.logged_errors(folder)
 
     ended = {task["task_id"]: task for task in listed}
     violations = defaultdict(list, left | {"audit": mismatches})
@@ -83,7 +116,8 @@ async def run(
         violations["request never answered"].append(f"{len(client.accepted)} tasks were accepted")
     for kind, case in chain(
         verdict.of_requests(ended, client),
-        verdict.of_results(ended, scrapes),
+        of_bystander,
+        verdict.of_results(ended | tracked, scrapes),
         verdict.of_slots(workers, servers, scrapes),
         verdict.of_webhooks(ended, receiver),
     ):
@@ -93,8 +127,12 @@ async def run(
         "tasks accepted": len(client.accepted),
         "outcomes": _tally(Counter(task["state"] for task in listed)),
         "cached or shared": sum(task["cached"] for task in listed),
-        "kills": _tally(Counter(kill.target for kill, _ in saboteur.kills)),
-        "kills on work in flight": sum(busy > 0 for _, busy in saboteur.kills),
+        "runs of trackers": len(tracked) - 1,
+        **{
+            how: _tally(Counter(fault.target for fault, _ in injector.done if fault.how == how))
+            for how in ("kill -9", "freeze")
+        },
+        "faults on work in flight": sum(busy > 0 for _, busy in injector.done),
         "attempts": _tally(scrapes.fates),
         "most held, of limit": ", ".join(f"{w.most_held}/{w.limit}" for w in workers),
         "answers to the client": _tally(client.statuses),

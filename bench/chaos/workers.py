@@ -1,6 +1,7 @@
 """Workers that keep to the protocol, and are as unreliable as it allows."""
 
 import asyncio
+import secrets
 import time
 from collections import Counter
 from contextlib import suppress
@@ -14,6 +15,7 @@ from aiohttp import web
 from tests.kit.worker import ScriptedWorker, success
 
 FATES = {"quick": 76, "twice": 6, "slow": 4, "captcha": 6, "error": 5, "nothing": 2, "silent": 1}
+LARGE_SHARE, LARGE_BYTES = 0.003, 1_000_000
 STATUSES = {"captcha": -3, "error": -1, "nothing": -2}
 RETRY_SECONDS = 0.3
 
@@ -77,6 +79,9 @@ class Worker(ScriptedWorker):
         result = {"result_status": STATUSES[fate]} if fate in STATUSES else success(task)
         if is_answer := fate not in ("captcha", "error"):
             result["search_data"] = result.get("search_data", {}) | {"lease": task["lease_id"]}
+            if Random(f"{self._seed}/{subject(task)}").random() < LARGE_SHARE:
+                result["search_data"]["html"] = secrets.token_hex(LARGE_BYTES // 2)
+                self._scrapes.fates["of them large"] += 1
             self._scrapes.answered[task["lease_id"]] = Scrape(task["task_id"], subject(task))
         while True:
             status = await self.post(task["webhook_url"], result)

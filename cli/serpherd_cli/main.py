@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from serpherd_cli import demo, operate, up, worker
+from serpherd_cli import backups, demo, operate, up, worker
 from serpherd_cli.commands import anchors, keywords, proxies, search, servers, status, tasks, users
 
 app = typer.Typer(
@@ -39,6 +39,8 @@ app.add_typer(users.users, name="users", rich_help_panel=ADMINISTER)
 app.command(rich_help_panel=OPERATE)(operate.migrate)
 app.command(rich_help_panel=OPERATE)(operate.replay)
 app.command(rich_help_panel=OPERATE)(operate.audit)
+app.command(rich_help_panel=OPERATE)(backups.backup)
+app.command(rich_help_panel=OPERATE)(backups.restore)
 app.add_typer(operate.parked, name="parked", rich_help_panel=OPERATE)
 
 

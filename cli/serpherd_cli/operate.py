@@ -23,7 +23,7 @@ DataDir = Annotated[
     typer.Option(help="Work on the stack that `serpherd up` runs in this folder."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-parked = typer.Typer(help="Messages that a service could not handle.", no_args_is_help=True)
+parked = typer.Typer(help="Messages and tasks that could not be handled.", no_args_is_help=True)
 
 
 class Service(StrEnum):
@@ -35,7 +35,7 @@ class Service(StrEnum):
 
 
 @contextmanager
-def _plain_errors() -> Iterator[None]:
+def plain_errors() -> Iterator[None]:
     from serpherd_core.runtime.outages import describe, is_outage
     from serpherd_core.runtime.settings import SettingsError
 
@@ -63,7 +63,7 @@ def _settings(data_dir: Path | None) -> "Settings":
     return load(Settings, **{name: getattr(info, name) for name in names})
 
 
-def _on_stores(data_dir: Path | None, work: Callable[["Stores"], Awaitable[T]]) -> T:
+def on_stores(data_dir: Path | None, work: Callable[["Stores"], Awaitable[T]]) -> T:
     import asyncio
 
     from serpherd_core.runtime import logs
@@ -76,7 +76,7 @@ def _on_stores(data_dir: Path | None, work: Callable[["Stores"], Awaitable[T]]) 
             return await work(stores)
 
     logs.configure("cli", "error")
-    with _plain_errors():
+    with plain_errors():
         return asyncio.run(run_it(_settings(data_dir)))
 
 
@@ -96,7 +96,7 @@ def run(
     from serpherd_core.stores.schema import prepare
     from serpherd_core.web.service import listen, serve
 
-    with _plain_errors():
+    with plain_errors():
         settings = load(Settings)
         logs.configure(service, settings.log_level)
         asyncio.run(prepare(settings, migrate=settings.auto_migrate))
@@ -119,22 +119,28 @@ def migrate(
             "need new secrets, and proxies their passwords again.",
         ),
     ] = False,
+    shard: Annotated[
+        bool,
+        typer.Option("--shard", help="Also spread the large collections over MongoDB's shards."),
+    ] = False,
 ) -> None:
     """Create or update the tables and the indexes."""
     import asyncio
 
     from serpherd_core.stores.schema import VERSION, prepare
 
-    with _plain_errors():
-        asyncio.run(prepare(_settings(data_dir), migrate=True, new_key=new_key, wait=False))
-    typer.echo(f"The stores are at schema {VERSION}.")
+    with plain_errors():
+        asyncio.run(
+            prepare(_settings(data_dir), migrate=True, new_key=new_key, wait=False, sharded=shard)
+        )
+    typer.echo(f"The stores are at schema {VERSION}" + (", and sharded." if shard else "."))
 
 
 def replay(data_dir: DataDir = None) -> None:
     """Rebuild every projection from the event log. Safe while the services run."""
     from serpherd_cli.repair.replay import replay
 
-    typer.echo(f"Replayed {_on_stores(data_dir, replay)} tasks.")
+    typer.echo(f"Replayed {on_stores(data_dir, replay)} tasks.")
 
 
 def audit(
@@ -147,7 +153,7 @@ def audit(
     """Check the log, the pools, the ledger and the deliveries. Exits 1 on any mismatch."""
     from serpherd_cli.repair.audit import audit
 
-    found = _on_stores(data_dir, lambda stores: audit(stores, settle))
+    found = on_stores(data_dir, lambda stores: audit(stores, settle))
     if as_json:
         typer.echo(json.dumps([{"subject": m.subject, "problem": m.problem} for m in found]))
     else:
@@ -165,14 +171,14 @@ def _ids(ids: list[str] | None) -> list[str] | None:
 
 @parked.command("list")
 def list_parked(data_dir: DataDir = None, as_json: AsJson = False) -> None:
-    """Show each parked message with its error."""
+    """Show what is parked, each with its error."""
     from serpherd_core.domain.text import printable
 
     rows = [
         {"id": each.id, "service": each.service}
         | {"parked_at": each.parked_at.isoformat(timespec="seconds"), "error": each.error}
         | {"body": each.body.decode(errors="replace")}
-        for each in _on_stores(data_dir, lambda stores: stores.parked.find())
+        for each in on_stores(data_dir, lambda stores: stores.parked.find())
     ]
     lines = ["  ".join(printable(value, 120) for value in row.values()) for row in rows]
     typer.echo(json.dumps(rows) if as_json else "\n".join(lines) or "Nothing is parked.")
@@ -183,16 +189,17 @@ def retry_parked(
     ids: Annotated[list[str] | None, typer.Argument(callback=_ids, show_default="all")] = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Send parked messages to their services again."""
-    from serpherd_cli.repair.parked import send_again
+    """Send messages to their services again, and bring back tasks whose logs have been mended."""
+    from serpherd_cli.repair.parked import retry
 
-    count = _on_stores(data_dir, lambda stores: send_again(stores.parked, stores.bus, ids or ()))
-    typer.echo(f"Sent {count} again.")
+    typer.echo(f"Sent {on_stores(data_dir, lambda stores: retry(stores, ids or ()))} again.")
 
 
 @parked.command("drop")
 def drop_parked(
     ids: Annotated[list[str], typer.Argument(callback=_ids)], data_dir: DataDir = None
 ) -> None:
-    """Forget parked messages. The sweep still finds the tasks that they were about."""
-    typer.echo(f"Dropped {_on_stores(data_dir, lambda stores: stores.parked.remove(ids))}.")
+    """Forget messages, whose tasks the sweep still finds. A parked task is deleted for good."""
+    from serpherd_cli.repair.parked import drop
+
+    typer.echo(f"Dropped {on_stores(data_dir, lambda stores: drop(stores, ids))}.")

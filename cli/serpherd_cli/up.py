@@ -24,6 +24,12 @@ def up(
     port: Annotated[
         int, typer.Option(min=1, max=65535, help="Port of the API and the console.")
     ] = 8000,
+    callbacks_port: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=65535, help="Port that workers post to.", show_default="a free one"
+        ),
+    ] = None,
     workers: Annotated[int, typer.Option(min=0, max=64, help="Bundled workers to run.")] = 1,
     scale: Annotated[
         list[str] | None,
@@ -43,7 +49,14 @@ def up(
     logging.getLogger().addHandler(logging.NullHandler())
     logging.getLogger("serpherd_cli").addHandler(logging.StreamHandler())
     try:
-        stack = Stack(folder, host=host, port=port, workers=workers, scale=replicas)
+        stack = Stack(
+            folder,
+            host=host,
+            port=port,
+            callbacks_port=callbacks_port,
+            workers=workers,
+            scale=replicas,
+        )
         asyncio.run(until_signalled(_serve(stack, folder)))
     except StackError as error:
         typer.echo(error, err=True)
@@ -82,12 +95,14 @@ def _welcome(info: "StackInfo", folder: Path, env: Mapping[str, str]) -> str:
     from serpherd_cli.stack import default_data_dir
 
     where = "" if folder == default_data_dir() else f"SERPHERD_DATA_DIR={shlex.quote(str(folder))} "
+    first = info.admin_password
+    password = f"{first}  (unless you have changed it)" if first else "as before the restore"
     return f"""
 Serpherd is ready.
 
   Console    {info.api_url}/
   Login      {info.admin_email}
-  Password   {info.admin_password}  (unless you have changed it)
+  Password   {password}
   API        {info.api_url}/docs, with the api_key in {folder / "stack.json"}
   Callbacks  {info.callbacks_url}
   Logs       {folder / "logs"}

@@ -1,13 +1,19 @@
+import os
+
 import pytest
 
 from bench.chaos.faults import TARGETS
-from bench.chaos.run import run
+from bench.chaos.run import ChaosPlan, run
 
 
 @pytest.mark.system
-async def test_nothing_is_lost_or_overrun_when_every_service_and_store_is_killed(tmp_path):
-    report = await run(tmp_path, seed=1, tasks=1500, kills=len(TARGETS), say=print)
+@pytest.mark.timeout(600)
+async def test_nothing_is_lost_or_overrun_when_every_process_is_killed_and_frozen(tmp_path):
+    plan = ChaosPlan(
+        seed=1, tasks=1500, faults=2 * len(TARGETS), disk_seconds=15 * (os.geteuid() == 0)
+    )
+    report = await run(tmp_path, plan, say=print)
 
     assert report.violations == {}
     assert report.figures["tasks accepted"] == 1500
-    assert report.figures["kills on work in flight"] > len(TARGETS) / 2
+    assert report.figures["faults on work in flight"] > len(TARGETS)

@@ -51,6 +51,7 @@ def stop(process, number, folder):
     return code
 
 
+@pytest.mark.system
 async def test_keep_stays_up_with_something_for_every_page(demo, tmp_path):
     output = (tmp_path / "output").read_text
     await until(lambda: "Ctrl-C" in output() or demo.poll() is not None, 200)
@@ -74,6 +75,7 @@ async def test_keep_stays_up_with_something_for_every_page(demo, tmp_path):
     assert stop(demo, signal.SIGINT, tmp_path) == 0
 
 
+@pytest.mark.system
 async def test_a_signal_while_it_starts_leaves_nothing_and_is_no_success(demo, tmp_path):
     await until(lambda: len(demo.children()) > 2, 200)
     assert stop(demo, signal.SIGTERM, tmp_path) == 128 + signal.SIGTERM

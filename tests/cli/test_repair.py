@@ -31,6 +31,7 @@ def serpherd(stack, data_dir):
     return run
 
 
+@pytest.mark.system
 async def test_replay_restores_every_projection(serpherd, user, new_worker, new_receiver, stores):
     async def later(request):
         return web.Response(status=503, headers={"Retry-After": "3600"})
@@ -115,6 +116,7 @@ async def drained_ledger(stores, worker):
     await until(idle)
 
 
+@pytest.mark.system
 async def test_a_bad_message_is_parked_listed_and_sent_again(serpherd, user, new_worker, stores):
     (task,) = await user.search("x")
     await user.task(task, waiting="no_server")

@@ -82,6 +82,7 @@ async def run(text, folder, env):
     return await shell.wait(), (folder / "output").read_text()
 
 
+@pytest.mark.system
 @each([page for page in PAGES if runnable(page)])
 async def test_the_examples_run(page, stack, data_dir, new_user, new_worker, receiver, tmp_path):
     await new_worker()

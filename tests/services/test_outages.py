@@ -15,6 +15,8 @@ from tests.kit.api import drained
 from tests.kit.waiting import until
 from tests.kit.worker import Gate, success
 
+pytestmark = pytest.mark.system
+
 
 async def refused(api):
     """The API's answer once it has stopped accepting."""

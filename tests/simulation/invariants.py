@@ -73,6 +73,8 @@ class Invariants:
         unchanged = not before.is_finished or outcome(before) == outcome(task)
         require(unchanged, Broken.TWO_OUTCOMES, task.id)
         require(task.searched <= MAX_ATTEMPTS, Broken.TOO_MANY_ATTEMPTS, task.id)
+        if task.data_size:
+            require(task.answer.data_id in self.stores.answers.rows, Broken.RESULT_DROPPED, task.id)
         if task.phase == "sharing":
             joins = self.events_of(task.id).count(e.ScrapeJoined(task.leader))
             require(joins <= MOST_JOINS, Broken.SPINNING, task.id)
@@ -83,6 +85,7 @@ class Invariants:
         require(not stores.pools.rows, Broken.STUCK, list(stores.pools.rows))
         require(not stores.deliveries.rows, Broken.WEBHOOK_LOST, list(stores.deliveries.rows))
         for sent in (body["data"] for body, _ in webhooks if body["type"].startswith("task.")):
+            require(sent["search_data"] or sent["error"], Broken.RESULT_DROPPED, sent)
             require(sent["state"] == self.tasks[sent["task_id"]].state, Broken.TWO_OUTCOMES, sent)
 
         delivered = {body["data"].get("task_id") for body, status in webhooks if status == 200}

@@ -104,7 +104,9 @@ class Network:
             kernel.outside(partial(self._post, task["task_id"], task["lease_id"], status), delay)
 
     async def _post(self, task_id, lease_id, status):
-        posted = Posted(status, "{}", True, None)
+        posted = Posted(
+            status, json.dumps({"text": lease_id * self.kernel.rng.choice((1, 200))}), True, None
+        )
         await insist(
             self.kernel, "callbacks", lambda c: c.results.record(task_id, lease_id, posted)
         )

@@ -17,13 +17,14 @@ from serpherd_core.domain.tasks.events import WebhookFailed
 from serpherd_core.domain.tasks.lanes import Lane
 from serpherd_core.domain.times import after
 from serpherd_core.runtime import clock
+from serpherd_core.stores.answers import AnswerStore
 from serpherd_core.stores.batches import Batches
 from serpherd_core.stores.cache import Cache
 from serpherd_core.stores.deliveries import claim_seconds, receiver_of
 from serpherd_core.stores.event_log import EventLog
 from serpherd_core.stores.pools import Pooled, progress_of
 from serpherd_dispatcher.lease_reaper import review_seconds
-from serpherd_dispatcher.server_choice import allocate
+from serpherd_dispatcher.server_choice import allocate, with_slots_freed
 
 
 class MemoryStores:
@@ -36,10 +37,11 @@ class MemoryStores:
         self.deliveries, self.notices = Deliveries(self), Notices(self)
         self.servers, self.ledger, self.users = Servers(self), Ledger(self), Users(self)
         self.redis, self.proxies = Redis(self), None
-        self.cache = Cache(self.redis, settings.cache_seconds)
-        self.batches = Batches(self.pools, self.finished)
+        self.answers, self.parked = Answers(self), None
+        self.cache = Cache(self.redis, self.answers, settings.cache_seconds)
+        self.batches = Batches(self.pools, self.finished, self.parked)
         projections = self.pools, self.finished, self.deliveries
-        self.events = EventLog(self.entries, self.transactions, *projections, bus)
+        self.events = EventLog(self.entries, self.transactions, *projections, self.parked, bus)
 
 
 class Store:
@@ -80,6 +82,19 @@ class Entries(Store):
         if task_ids := sorted(set(task_ids)):
             await self.step()
         return [entry for each in task_ids for entry in self.rows.get(each, ())]
+
+
+class Answers(Store, AnswerStore):
+    async def put(self, data):
+        await self.step()
+        self.rows |= data
+
+    async def get(self, data_ids):
+        await self.step()
+        return {each: self.rows[each].decode() for each in data_ids if each in self.rows}
+
+    async def keep(self, tasks):
+        pass  # nothing here is ever purged
 
 
 class Pools(Store):
@@ -137,6 +152,9 @@ class Pools(Store):
 
     async def followers(self, tasks):
         return {i: identity for i, identity, p in await self._identical(tasks) if not p.began_at}
+
+    async def has_unfinished(self, batch_id):
+        return bool((await self.stage_counts(batch_id)).keys() - {"settling"})
 
     async def stage_counts(self, batch_id):
         return Counter(p.stage for i, _, p in await self._read() if ids.batch_of(i) == batch_id)
@@ -197,11 +215,11 @@ class Deliveries(Store):
             self._set_due(each, self._claimed_until(now))
         return [each for _, each in due]
 
-    async def release(self, delivery_ids, claimed_at):
+    async def release(self, claims):
         await self.step()
-        for each in self.rows.keys() & delivery_ids:
-            if self.rows[each].due <= self._claimed_until(claimed_at):
-                self._set_due(each, min(self.rows[each].due, claimed_at))
+        for each, claimed_at in claims.items():
+            if each in self.rows and self.rows[each].due == self._claimed_until(claimed_at):
+                self._set_due(each, claimed_at)
 
 
 class Notices(Store):
@@ -281,12 +299,9 @@ class Ledger(Store):
         await self.step()
         async with self.lock:
             now, fleet = clock.now(), self.all.servers.as_fleet()
-            freed = Counter(self.rows[each].server_id for each in ended if each in self.rows)
-            servers = [
-                replace(s, current_process=s.current_process - freed[s.id]) for s in fleet.servers
-            ]
+            freed = (self.rows[each].server_id for each in ended if each in self.rows)
             kept = [slot.lease for each, slot in self.rows.items() if each not in ended]
-            made = allocate(replace(fleet, servers=servers), wanted, kept, now)
+            made = allocate(with_slots_freed(fleet, freed), wanted, kept, now)
             await self.step()
             for each in ended:
                 self.rows.pop(each, None)
@@ -294,6 +309,9 @@ class Ledger(Store):
                 slot = Slot(grant.row(now), grant.server.id, self._next_review(now))
                 self.rows[grant.lease_id], self.all.servers.counters = slot, made.fleet.counters
             return made
+
+    async def recount(self):
+        pass  # `Servers` counts the leases each time
 
     async def due_for_review(self, now, limit):
         await self.step()

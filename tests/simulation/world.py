@@ -75,7 +75,7 @@ class World:
                 service, results = callbacks.wire(s, self.network)
             case "scheduler":
                 recorder = CheckRecorder(SETTINGS, s.events, None, None, None, None)
-                settler = Settler(s.events, s.pools, s.batches, s.notices, recorder)
+                settler = Settler(s.events, s.pools, s.batches, s.notices, s.answers, recorder)
                 sweep = Loop(Sweep(s.events, s.pools, s.bus).step, SETTINGS.sweep_seconds)
                 service = Service(name, (), [sweep, Loop(settler.step, 1)])
         for part in service.parts:  # and never left, since a process only ever dies

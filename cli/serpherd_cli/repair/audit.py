@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from serpherd_core.domain.tasks.stages import pool_position
 from serpherd_core.domain.tasks.task import Task
+from serpherd_core.domain.text import printable
 from serpherd_core.runtime import clock
 from serpherd_core.stores.all import Stores
 
@@ -62,8 +63,18 @@ async def _check(stores: Stores, ids: Sequence[str]) -> list[Mismatch]:
     held: dict[str, set[str]] = defaultdict(set)
     for lease in await stores.servers.leases():
         held[lease.task_id].add(lease.id)
-    found = []
+    parked = {each.id: each.error for each in await stores.parked.find(ids)} if ids else {}
+    data_ids = {t.id: t.answer.data_id for t in tasks.values() if t.answer and t.answer.data_id}
+    stored = await stores.answers.existing(data_ids.values())
+    found = [
+        Mismatch(task_id, 0, "points to an answer whose data is missing")
+        for task_id, data_id in data_ids.items()
+        if data_id not in stored
+    ]
     for each in ids:
+        if each in parked:
+            found.append(Mismatch(each, 0, f"is parked. {printable(parked[each])}"))
+            continue
         if notice := notices.get(each):
             if bool(notice.deliver_at) != (each in queued):
                 found.append(

@@ -1,24 +1,40 @@
-"""Messages that a service could not handle."""
+"""Messages and tasks that a service could not handle."""
 
 import asyncio
 from collections.abc import Sequence
 
+from serpherd_cli.repair.replay import replay_tasks
 from serpherd_core.messaging.bus import Bus
 from serpherd_core.messaging.routing import SUBSCRIPTIONS
 from serpherd_core.runtime.outages import OutageError
-from serpherd_core.stores.parked import ParkedStore
+from serpherd_core.stores.all import Stores
+from serpherd_core.stores.parked import TASK
 
 
-async def send_again(parked: ParkedStore, bus: Bus, ids: Sequence[str]) -> int:
-    """One that fails again is parked again, under a new id."""
-    messages = [each for each in await parked.find(ids) if each.service in SUBSCRIPTIONS]
+async def retry(stores: Stores, ids: Sequence[str]) -> int:
+    """Gives the number that went back. A message that fails again is parked under a new id."""
+    count = 0
+    for each in await stores.parked.find(ids):
+        if each.service == TASK:
+            count += await replay_tasks(stores, [each.id])
+        elif each.service in SUBSCRIPTIONS:
+            await _until_connected(stores.bus)
+            await stores.bus.send(each.service, each.body)
+            count += await stores.parked.remove([each.id])
+    return count
+
+
+async def drop(stores: Stores, ids: Sequence[str]) -> int:
+    """A parked task is deleted, with its log."""
+    task_ids = [each.id for each in await stores.parked.find(ids) if each.service == TASK]
+    await stores.entries.purge(task_ids)
+    await stores.finished.remove(task_ids)
+    return await stores.parked.remove(ids)
+
+
+async def _until_connected(bus: Bus) -> None:
     for _ in range(100):
         if bus.is_connected:
-            break
+            return
         await asyncio.sleep(0.1)
-    else:
-        raise OutageError("RabbitMQ is unavailable")
-    for message in messages:
-        await bus.send(message.service, message.body)
-        await parked.remove([message.id])
-    return len(messages)
+    raise OutageError("RabbitMQ is unavailable")

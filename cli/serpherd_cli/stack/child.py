@@ -20,6 +20,9 @@ START_TRIES = 3
 STOP_SECONDS = 30
 STEADY_SECONDS = 10
 
+# A child waits until it is on the roster, so none can outlive an `up` that is killed meanwhile.
+GATE = ("/bin/sh", "-c", 'read -r _ && exec "$@" </dev/null', "sh")
+
 log = logging.getLogger(__name__)
 
 
@@ -110,15 +113,19 @@ class Child:
     async def _run(self) -> int:
         with self._log.open("ab") as output:
             process = await asyncio.create_subprocess_exec(
+                *GATE,
                 *self.program.command,
                 env=self.program.env,
-                stdin=asyncio.subprocess.DEVNULL,
+                stdin=asyncio.subprocess.PIPE,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,  # Ctrl-C reaches only us, and we stop children in order
             )
         try:
             self._roster.add(process.pid)
+            assert process.stdin
+            process.stdin.write(b"\n")
+            process.stdin.close()
             self.pid = process.pid
             self._changed()
             while process.returncode is None:
@@ -128,6 +135,7 @@ class Child:
         finally:
             if process.returncode is None:
                 signal_group(process.pid, self._stop_signal or signal.SIGTERM)
+                signal_group(process.pid, signal.SIGCONT)  # a frozen child could not act on it
                 await _wait(process, STOP_SECONDS)
             signal_group(process.pid, signal.SIGKILL)  # also whatever it started
             await process.wait()

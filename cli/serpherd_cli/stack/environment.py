@@ -48,7 +48,7 @@ def validate(env: Mapping[str, str]) -> None:
     values = {
         name.removeprefix("SERPHERD_").lower() if name.startswith("SERPHERD_") else name: value
         for name, value in env.items()
-        if name.startswith(PREFIXES)
+        if value and name.startswith(PREFIXES)
     }
     try:
         load(Settings, **values)

@@ -48,12 +48,12 @@ class DataFolder:
             self.save()
         return self.state.secrets[name]
 
-    def claim(self, name: str, port: int, host: str) -> None:
+    def claim(self, name: str, port: int, host: str, option: str) -> None:
         """Take the port that the user asked for."""
-        if not is_free(port, host):
+        if port in self._in_use.values() or not is_free(port, host):
             raise StackError(
                 f"Port {port} is already in use on {host}. "
-                "Stop the program that listens there, or choose another with --port."
+                f"Stop the program that listens there, or choose another with {option}."
             )
         self._in_use[name] = port
 

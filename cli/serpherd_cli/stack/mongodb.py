@@ -1,11 +1,13 @@
 """MongoDB, as a replica set of one node, since transactions need a replica set."""
 
 import asyncio
+import logging
 from typing import Any
 
 from pymongo import AsyncMongoClient
 from pymongo.errors import OperationFailure
 
+from serpherd_cli.stack import versions
 from serpherd_cli.stack.child import Program
 from serpherd_cli.stack.ports import LOOPBACK
 from serpherd_cli.stack.programs import Programs
@@ -53,7 +55,11 @@ async def start(store: Store, programs: Programs, supervisor: Supervisor) -> Non
         *(str(programs.path("mongod")), *OPTIONS),
         *(f"--port={store.port}", f"--dbpath={data}", f"--keyFile={key_file}"),
     ]
-    await supervisor.start(Program(store.name, command, store.env, store.port, probe))
+    env = store.env
+    if programs.versions["mongodb"].startswith("8.") and versions.kernel_crashes_mongodb_8():
+        logging.getLogger(__name__).warning(versions.KERNEL_WARNING)
+        env |= {"GLIBC_TUNABLES": "glibc.pthread.rseq=1"}
+    await supervisor.start(Program(store.name, command, env, store.port, probe))
 
 
 async def _set_up(store: Store) -> None:

@@ -11,9 +11,14 @@ from pathlib import Path
 import psutil
 
 from serpherd_cli.stack.files import write_private
+from serpherd_cli.stack.info import STACK_FILE
 
-# Remembers the last line that it read, and kills those process groups when the pipe closes.
-WATCHDOG = 'while read -r line; do groups=$line; done; [ -z "$groups" ] || kill -s KILL -- $groups'
+# Remembers the last line that it read. When the pipe closes, it kills those process groups and
+# removes the file that names their pids.
+WATCHDOG = """
+    while read -r line; do groups=$line; done
+    [ -z "$groups" ] || { kill -s KILL -- $groups; rm -f "$1"; }
+"""
 # The system works out a start time from the clock, which drifts.
 CLOCK_DRIFT_SECONDS = 2
 
@@ -25,7 +30,7 @@ class Roster:
         self._path = path
         self._started: dict[int, float] = {}
         self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", WATCHDOG],
+            ["/bin/sh", "-c", WATCHDOG, "sh", path.with_name(STACK_FILE)],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

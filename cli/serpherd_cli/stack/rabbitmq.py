@@ -10,7 +10,6 @@ from serpherd_cli.stack.supervisor import Supervisor
 
 ERLANG_FLAGS = (
     "-noinput",
-    "-start_epmd false",  # or Erlang starts a daemon that nobody stops
     "-kernel inet_dist_use_interface {127,0,0,1}",
     "+S 2:2 +SDcpu 1:1",
 )
@@ -21,10 +20,19 @@ def url(store: Store) -> str:
 
 
 async def start(store: Store, programs: Programs, supervisor: Supervisor) -> None:
+    server = node(store, programs, "serpherd")
+    await supervisor.start(port_mapper(server, programs))
+    await supervisor.start(server)
+
+
+def port_mapper(server: Program, programs: Programs) -> Program:
+    return Program("epmd", [programs.path("epmd")], server.env, int(server.env["ERL_EPMD_PORT"]))
+
+
+def node(store: Store, programs: Programs, name: str, *more_config: str) -> Program:
     async def probe(_pid: int) -> None:
         await (await aio_pika.connect(url(store))).close()
 
-    epmd_port = store.folder.port("epmd")
     config = store.write(
         "rabbitmq.conf",
         f"listeners.tcp.1 = {LOOPBACK}:{store.port}",
@@ -34,28 +42,28 @@ async def start(store: Store, programs: Programs, supervisor: Supervisor) -> Non
         "log.console.use_colors = off",
         "log.connection.level = warning",
         "raft.wal_max_size_bytes = 64000000",  # all of it is held in memory too
+        *more_config,
     )
     scripts = programs.prefix / "lib/rabbitmq/sbin"
     env = store.env | {
         "PATH": f"{programs.prefix / 'bin'}:{store.env['PATH']}",
         "ERL_CRASH_DUMP_SECONDS": "0",
         "ERL_EPMD_ADDRESS": LOOPBACK,
-        "ERL_EPMD_PORT": str(epmd_port),
+        "ERL_EPMD_PORT": str(store.folder.port("epmd")),
+        # For the helpers that RabbitMQ runs too, or each may start a daemon that nobody stops.
+        "ERL_FLAGS": "-start_epmd false",
         # With this the start script becomes the server, rather than its parent.
         "RABBITMQ_ALLOW_INPUT": "true",
         "RABBITMQ_CONFIG_FILE": str(config),
-        "RABBITMQ_DIST_PORT": str(store.folder.port("erlang")),
+        "RABBITMQ_DIST_PORT": str(store.folder.port(store.name.replace("rabbitmq", "erlang"))),
         "RABBITMQ_ENABLED_PLUGINS_FILE": str(store.write("enabled_plugins", "[].")),
         "RABBITMQ_LOG_BASE": str(store.home),
         "RABBITMQ_LOGS": "-",
         "RABBITMQ_MAX_NUMBER_OF_PROCESSES": "65536",
         "RABBITMQ_MNESIA_BASE": str(store.home / "data"),
-        "RABBITMQ_NODENAME": "serpherd@localhost",
+        "RABBITMQ_NODENAME": f"{name}@localhost",
         "RABBITMQ_SCHEDULER_BIND_TYPE": "u",
         "RABBITMQ_SCHEDULER_BUSY_WAIT_THRESHOLD": "none",
         "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": " ".join(ERLANG_FLAGS),
     }
-    await supervisor.start(Program("epmd", [programs.path("epmd")], env, epmd_port))
-    await supervisor.start(
-        Program(store.name, [scripts / "rabbitmq-server"], env, store.port, probe)
-    )
+    return Program(store.name, [scripts / "rabbitmq-server"], env, store.port, probe)

@@ -1,7 +1,8 @@
 """The whole of Serpherd as children of this process: what `serpherd up` runs."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Protocol, Self
@@ -43,17 +44,20 @@ class Stack:
         *,
         host: str = ports.LOOPBACK,
         port: int | None = 8000,
+        callbacks_port: int | None = None,
         workers: int = 1,
         scale: Mapping[str, int] | None = None,
         env: Mapping[str, str] | None = None,
         stores: RunningStores | None = None,
     ) -> None:
-        self._data_dir, self._port, self._given_stores = data_dir, port, stores
+        self._data_dir, self._given_stores = data_dir, stores
+        self._port, self._callbacks_port = port, callbacks_port
         self._address = ports.resolve(host)
         self._worker_names = [f"worker-{number + 1}" for number in range(workers)]
         self._scale = services.replica_counts(scale or {})
         self._own_env = environment.users_own() | dict(env or {})
         self._is_announced = False
+        self._next_try: asyncio.TimerHandle | None = None
 
     @property
     def info(self) -> StackInfo:
@@ -117,7 +121,9 @@ class Stack:
         """Settle ports and settings, so that a mistake shows before anything starts."""
         folder = self._folder
         if self._port is not None:
-            folder.claim("ingest", self._port, self._address)
+            folder.claim("ingest", self._port, self._address, "--port")
+        if self._callbacks_port is not None:
+            folder.claim("callbacks", self._callbacks_port, self._address, "--callbacks-port")
         addresses = {n: self._address if n in PUBLIC else ports.LOOPBACK for n in SERVICES}
         self._listeners = {
             n: (address, folder.port(n, address)) for n, address in addresses.items()
@@ -156,8 +162,14 @@ class Stack:
 
     def _announce(self) -> None:
         if self._is_announced:
-            with suppress(OSError):  # a full disk must not end supervision
+            try:
                 write_private(self._folder.path / STACK_FILE, self.info.to_json())
+            except (
+                OSError
+            ):  # the disk is full, which must neither end supervision nor leave old pids
+                if self._next_try:
+                    self._next_try.cancel()
+                self._next_try = asyncio.get_running_loop().call_later(1, self._announce)
 
     def _withdraw(self) -> None:
         self._is_announced = False

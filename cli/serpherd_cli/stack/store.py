@@ -28,7 +28,7 @@ class Store:
 
     @property
     def password(self) -> str:
-        return self.folder.password(self.name)
+        return self.folder.password(self.name.partition("-")[0])  # the same for each node
 
     @property
     def env(self) -> dict[str, str]:

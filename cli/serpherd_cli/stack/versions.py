@@ -1,6 +1,7 @@
 """Which versions of the stores may open a data folder."""
 
 import platform
+import re
 from collections.abc import Mapping
 
 # docker-compose.yml runs the same series.
@@ -13,12 +14,22 @@ PREFERRED = {
 # conda-forge builds fewer versions for Arm and macOS.
 OLDER_TOO = {**PREFERRED, "mongodb": ">=6,<8.1", "redis-server": ">=7,<9"}
 KEEP_FILES = ("rabbitmq-server", "mongodb", "mysql-server")
+KERNEL_WARNING = (
+    "MongoDB 8, which wrote this data folder, crashes on Linux 6.19 to 7.0.13 (SERVER-121912). "
+    "It is started with a setting that is reported to cure that. If it still ends, update the "
+    "kernel. A new data folder gets MongoDB 7, which is not affected."
+)
+
+
+def kernel_crashes_mongodb_8() -> bool:
+    numbers = tuple(map(int, re.findall(r"\d+", platform.release().partition("-")[0])))
+    return platform.system() == "Linux" and (6, 19) <= numbers[:3] <= (7, 0, 13)
 
 
 def for_this_machine() -> dict[str, str]:
-    return (
-        PREFERRED if (platform.system(), platform.machine()) == ("Linux", "x86_64") else OLDER_TOO
-    )
+    is_usual = (platform.system(), platform.machine()) == ("Linux", "x86_64")
+    wanted = PREFERRED if is_usual else OLDER_TOO
+    return wanted | {"mongodb": ">=6,<8"} if kernel_crashes_mongodb_8() else wanted
 
 
 def pins(written_by: Mapping[str, str], installed: Mapping[str, str]) -> dict[str, str]:

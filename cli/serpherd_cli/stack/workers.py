@@ -1,6 +1,7 @@
 """Bundled workers, each with its row in `servers`."""
 
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from serpherd_cli.stack import services
@@ -9,6 +10,13 @@ from serpherd_cli.stack.folder import DataFolder
 from serpherd_cli.stack.ports import LOOPBACK
 from serpherd_cli.stack.supervisor import Supervisor
 from serpherd_core.net.signing import new_secret
+from serpherd_core.stores.records import Row
+
+
+def bundled_among(servers: Iterable[Row]) -> dict[str, int]:
+    """The rows that an earlier `up` made, known by their names and their addresses."""
+    ours = (s for s in servers if re.fullmatch(rf"worker-\d+ {LOOPBACK}:\d+", f"{s.name} {s.ip}"))
+    return {server.name: server.id for server in ours}
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from fastapi import FastAPI
 
-from serpherd_cache_gate.cache_lookup import look_up_new_tasks
+from serpherd_cache_gate.cache_lookup import CacheLookup
 from serpherd_cache_gate.shared_scrapes import share_outcomes
 from serpherd_core.domain.tasks.events import Announcement
 from serpherd_core.runtime.service import Service
@@ -11,12 +11,14 @@ from serpherd_core.stores.all import Stores
 from serpherd_core.web.service import service_app
 
 
-def wire(stores: Stores) -> Service:
-    async def handle(news: list[Announcement]) -> None:
-        await look_up_new_tasks(stores.events, stores.cache, news)
-        await share_outcomes(stores.events, stores.pools, news)
+def wire(s: Stores) -> Service:
+    lookup = CacheLookup(s.events, s.cache)
 
-    return Service("cache_gate", needs=("mongodb", "rabbitmq"), handle=handle)
+    async def handle(news: list[Announcement]) -> None:
+        await lookup.receive(news)
+        await share_outcomes(s.events, s.pools, s.answers, s.settings.cache_seconds, news)
+
+    return Service("cache_gate", ("mongodb", "rabbitmq"), [lookup.loop], handle)
 
 
 def create_app(settings: Settings) -> FastAPI:

@@ -3,16 +3,26 @@
 from collections.abc import Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from serpherd_core.domain.tasks import lifecycle
 from serpherd_core.domain.tasks.events import Announcement, ScrapeJoined
 from serpherd_core.domain.tasks.lanes import Lane
+from serpherd_core.domain.tasks.lifecycle import Rule
+from serpherd_core.stores.answers import AnswerStore
 from serpherd_core.stores.event_log import EventLog
 from serpherd_core.stores.pools import Pooled, PoolStore
 
 AT_ONCE = 250
 
 
-async def share_outcomes(events: EventLog, pools: PoolStore, news: Sequence[Announcement]) -> None:
+async def share_outcomes(
+    events: EventLog,
+    pools: PoolStore,
+    answers: AnswerStore,
+    cache_seconds: float,
+    news: Sequence[Announcement],
+) -> None:
     # A task may join a leader that has only just ended, so each join is checked too.
     pairs = [(a.task_id, a.event.leader) for a in news if isinstance(a.event, ScrapeJoined)]
     # If whoever ended that leader died half-way, its pool document would keep drawing followers.
@@ -26,10 +36,18 @@ async def share_outcomes(events: EventLog, pools: PoolStore, news: Sequence[Anno
 
     for start in range(0, len(pairs), AT_ONCE):
         chunk = pairs[start : start + AT_ONCE]
-        leaders = await events.load({leader for _, leader in chunk})
-        await events.commit(
-            (follower, partial(lifecycle.share, leader=leaders[leader]))
-            if leader in leaders
-            else (follower, partial(lifecycle.release_follower, leader=leader))
-            for follower, leader in chunk
+        tasks = await events.load({each for pair in chunk for each in pair})
+        await answers.keep(
+            tasks[leader] for leader in {leader for _, leader in chunk} & tasks.keys()
         )
+        commands: list[tuple[str, Rule]] = []
+        for follower, leader_id in (pair for pair in chunk if pair[0] in tasks):
+            if not (leader := tasks.get(leader_id)):
+                commands.append((follower, partial(lifecycle.release_follower, leader=leader_id)))
+                continue
+            if leader.answer:
+                queries = leader.request.query, tasks[follower].request.query
+                leader = replace(leader, answer=await answers.narrowed(leader.answer, *queries))
+            rule = partial(lifecycle.share, leader=leader, cache_seconds=cache_seconds)
+            commands.append((follower, rule))
+        await events.commit(commands, known=tasks)

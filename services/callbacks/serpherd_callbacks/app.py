@@ -7,6 +7,7 @@ from serpherd_callbacks.proxies.routes import proxy_routes
 from serpherd_callbacks.proxies.service import ProxyIssuer
 from serpherd_callbacks.results.routes import result_routes
 from serpherd_callbacks.results.service import ResultRecorder
+from serpherd_callbacks.webhooks.bodies import WebhookBodies
 from serpherd_callbacks.webhooks.secrets import WebhookSecrets
 from serpherd_callbacks.webhooks.sender import WebhookSender
 from serpherd_core.domain.tasks.events import Announcement, RedeliveryRequested
@@ -23,7 +24,8 @@ PENDING = Gauge("serpherd_webhooks_pending", "Webhooks that are being sent or wa
 def wire(stores: Stores, http: Http) -> tuple[Service, ResultRecorder]:
     settings, events = stores.settings, stores.events
     secrets = WebhookSecrets(stores.users, Vault(settings.secret_key))
-    sender = WebhookSender(settings, events, stores.deliveries, stores.notices, secrets, http)
+    pending, bodies = (stores.deliveries, stores.notices), WebhookBodies(stores.answers)
+    sender = WebhookSender(settings, events, *pending, secrets, bodies, http)
 
     async def handle(news: list[Announcement]) -> None:
         """Send the webhooks of tasks that ended in another service."""
@@ -36,7 +38,7 @@ def wire(stores: Stores, http: Http) -> tuple[Service, ResultRecorder]:
         PENDING.set(await stores.deliveries.size())
 
     parts = http, sender.running(), sender.claim_loop
-    results = ResultRecorder(settings, events, stores.cache, stores.proxies, sender)
+    results = ResultRecorder(settings, events, stores.answers, stores.cache, stores.proxies, sender)
     return Service("callbacks", ("mongodb",), parts, handle, measure), results
 
 

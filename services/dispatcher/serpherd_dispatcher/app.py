@@ -55,7 +55,8 @@ def wire(stores: Stores, ledger: Ledger, http: Http) -> Service:
         SLOTS.labels("free").set(sum(server.free for server in up))
         SERVERS_DOWN.set(len(rounds.fleet.servers) - len(up))
 
-    parts = rounds.freeing_slots(), http, sender.jobs, rounds.loop, retries, reaper, Loop(probe, 1)
+    loops = rounds.loop, retries, reaper, Loop(probe, 1), Loop(ledger.recount, 3 * period)
+    parts = rounds.freeing_slots(), http, sender.jobs, *loops
     return Service("dispatcher", ("mongodb", "mysql"), parts, handle, measure)
 
 

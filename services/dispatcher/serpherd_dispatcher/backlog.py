@@ -10,12 +10,24 @@ from serpherd_core.stores.pools import Pooled, PoolStore
 
 class Backlog:
     def __init__(self, pools: PoolStore) -> None:
-        self.lanes: dict[Lane, None] = {}  # a set that keeps its order
+        # By route and then by owner, so that a round need not look at every lane.
+        self.routes: dict[Lane, dict[int, set[Lane]]] = {}
         self._pools = pools
         self._skipped: list[str] = []
 
+    def lanes(self, route: Lane) -> list[Lane]:
+        return [lane for own in self.routes[route].values() for lane in sorted(own)]
+
     def add(self, lanes: Iterable[Lane]) -> None:
-        self.lanes.update(dict.fromkeys(lanes))
+        for lane in lanes:
+            self.routes.setdefault(lane.route, {}).setdefault(lane.owner, set()).add(lane)
+
+    def _remove(self, lane: Lane) -> None:
+        owners = self.routes.get(lane.route, {})
+        if own := owners.pop(lane.owner, set()) - {lane}:
+            owners[lane.owner] = own
+        if not owners:
+            self.routes.pop(lane.route, None)
 
     async def refresh(self) -> None:
         """Find the lanes that no message told of."""
@@ -34,7 +46,7 @@ class Backlog:
         return [head for lane in picks if (head := next(queues[lane], None))]
 
     async def _oldest(self, lane: Lane, count: int) -> list[Pooled]:
-        self.lanes.pop(lane, None)  # before reading, so that news of a task meanwhile is kept
+        self._remove(lane)  # before reading, so that news of a task meanwhile is kept
         found = await self._pools.lane_heads(lane, count + 1, self._skipped)
         if len(found) > count:
             self.add([lane])

@@ -1,7 +1,8 @@
 """Whose task goes next. Users take turns; within a user's tasks, priority decides."""
 
 from collections import defaultdict, deque
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from heapq import nsmallest
 
 from serpherd_core.domain.tasks.events import Priority
 from serpherd_core.domain.tasks.lanes import Lane
@@ -27,6 +28,33 @@ class FairQueue:
         self._clock = 0
         self._last_served: dict[Contender, int] = {}
         self._turns_taken: dict[int, int] = defaultdict(int)
+
+    def next_in_line(
+        self,
+        routes: Mapping[Lane, Mapping[int, Collection[Lane]]],
+        slots: int,
+        scarce: Collection[str],
+    ) -> list[Lane]:
+        """The lanes of the few owners who can get one of the next slots, from routes with room."""
+
+        def first(chosen: Iterable[Lane], engine: str | None = None) -> list[int]:
+            owners = set[int]().union(*(routes[route] for route in chosen))
+            served = self._last_served.get
+            if engine:
+                return nsmallest(slots, owners, lambda o: (served((o, engine), 0), served(o, 0)))
+            return nsmallest(slots, owners, self._served_at)
+
+        owners = set(first(routes))
+        if scarce:
+            owners.update(first(route for route in routes if route.engine not in scarce))
+        for engine in scarce:
+            owners.update(first((route for route in routes if route.engine == engine), engine))
+        return [
+            lane
+            for by_owner in routes.values()
+            for owner in sorted(owners & by_owner.keys())
+            for lane in sorted(by_owner[owner])
+        ]
 
     def pick(
         self, room: Mapping[Lane, int], slots: int, scarce: Collection[str] = ()
@@ -73,7 +101,7 @@ class FairQueue:
             self._last_served[contender] = self._clock
         self._turns_taken[lane.owner] += 1
 
-    def keep_only(self, lanes: Collection[Lane]) -> None:
+    def keep_only(self, lanes: Iterable[Lane]) -> None:
         wanted = {contender for lane in lanes for contender in _contenders(lane)}
         self._last_served = {key: at for key, at in self._last_served.items() if key in wanted}
 

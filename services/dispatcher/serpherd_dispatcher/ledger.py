@@ -1,38 +1,36 @@
 """The slot ledger in MySQL: one row for each lease, and each server's `current_process`."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
 import msgspec
-from sqlalchemy import BindParameter, bindparam, or_, select
+from sqlalchemy import BindParameter, bindparam, case, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from serpherd_core.domain.fleet import Server
 from serpherd_core.domain.times import after
 from serpherd_core.runtime import clock
 from serpherd_core.stores import servers as stored
 from serpherd_core.stores.mysql import MySQL
 from serpherd_core.stores.servers import IN_USE
 from serpherd_core.stores.tables import leases, ledger, servers
-from serpherd_dispatcher.server_choice import Allocation, Grant, LeaseRequest, LeaseRow, allocate
+from serpherd_dispatcher.server_choice import (
+    Allocation,
+    LeaseRequest,
+    LeaseRow,
+    allocate,
+    with_slots_freed,
+)
 
 IDS: BindParameter[list[object]] = bindparam("ids", expanding=True)
 
 LOCK = stored.SHARED.with_for_update()
 END = leases.delete().where(leases.c.id.in_(IDS))
-SERVERS = stored.SERVERS.with_only_columns(
-    *(IN_USE if name == "current_process" else servers.c[name] for name in Server.__struct_fields__)
-)
 ROWS = select(*(leases.c[name] for name in LeaseRow._fields))
-WITH_IDENTITY = ROWS.where(leases.c.identity.in_(IDS))
+CONCERNED = ROWS.where(or_(leases.c.id.in_(IDS), leases.c.identity.in_(bindparam("identities"))))
 GRANT = leases.insert()
 SAVE = ledger.update().where(ledger.c.id == 1)
-# Counted, not added to, so that it cannot drift from the rows.
-RECOUNT = (
-    servers.update()
-    .where(or_(servers.c.current_process != 0, servers.c.id.in_(IDS)))
-    .values(current_process=IN_USE)
-)
+RECOUNT = servers.update().values(current_process=IN_USE)
 
 
 class Ledger:
@@ -45,24 +43,37 @@ class Ledger:
         async def work(db: AsyncConnection) -> Allocation:
             shared = (await db.execute(LOCK)).one()
             now = clock.now()
-            if ended:
-                await db.execute(END, {"ids": list(ended)})
-            fleet = stored.fleet_in(await db.execute(SERVERS), shared, wanted.without_proxy)
             identities = [task.request.identity for task in wanted.tasks]
-            rows = await db.execute(WITH_IDENTITY, {"ids": identities}) if identities else ()
-            made = allocate(fleet, wanted, [LeaseRow(*row) for row in rows], now)
+            found = await db.execute(CONCERNED, {"ids": list(ended), "identities": identities})
+            rows = [LeaseRow(*row) for row in found]
+            over = [row for row in rows if row.id in ended]
+            fleet = stored.fleet_in(await db.execute(stored.SERVERS), shared, wanted.without_proxy)
+            fleet = with_slots_freed(fleet, (row.server_id for row in over))
+            made = allocate(fleet, wanted, (row for row in rows if row.id not in ended), now)
+            if over:
+                await db.execute(END, {"ids": [row.id for row in over]})
             if grants := made.grants:
-                await db.execute(GRANT, [self._row(grant, now) for grant in grants])
+                review = {"review_at": after(now, self._review_seconds)}
+                await db.execute(GRANT, [grant.row(now)._asdict() | review for grant in grants])
                 await db.execute(SAVE, {"counters": msgspec.json.encode(made.fleet.counters)})
-            if grants or ended:
-                await db.execute(RECOUNT, {"ids": list({grant.server.id for grant in grants})})
+            change = Counter(grant.server.id for grant in grants)
+            change.subtract(row.server_id for row in over)
+            if change := Counter({server_id: n for server_id, n in change.items() if n}):
+                busy = servers.c.current_process + case(change, value=servers.c.id)
+                changed = servers.update().where(servers.c.id.in_(change))
+                await db.execute(changed.values(current_process=busy))
             return made
 
         return await self._mysql.transaction(work)
 
-    def _row(self, grant: Grant, now: datetime) -> dict[str, object]:
-        more = {"server_id": grant.server.id, "review_at": after(now, self._review_seconds)}
-        return grant.row(now)._asdict() | more
+    async def recount(self) -> None:
+        """Set each `current_process` from the leases, in case another program has written to it."""
+
+        async def work(db: AsyncConnection) -> None:
+            await db.execute(LOCK)
+            await db.execute(RECOUNT.where(servers.c.current_process.is_distinct_from(IN_USE)))
+
+        await self._mysql.transaction(work)
 
     async def due_for_review(self, now: datetime, limit: int) -> list[LeaseRow]:
         due = ROWS.where(leases.c.review_at <= now).order_by(leases.c.review_at).limit(limit)

@@ -4,13 +4,11 @@ A task is leased a slot, then `TaskDispatched` is appended, and only then is the
 """
 
 import secrets
-from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-
-from msgspec.structs import replace
+from itertools import chain
 
 from serpherd_core.domain.fleet import Fleet
 from serpherd_core.domain.tasks import lifecycle
@@ -26,11 +24,12 @@ from serpherd_dispatcher.backlog import Backlog
 from serpherd_dispatcher.fair_queueing import FairQueue
 from serpherd_dispatcher.ledger import Ledger
 from serpherd_dispatcher.reuse_check import ReuseCheck
-from serpherd_dispatcher.server_choice import Grant, LeaseRequest, ServerChoice
+from serpherd_dispatcher.server_choice import Grant, LeaseRequest, ServerChoice, with_slots_freed
 from serpherd_dispatcher.task_sender import TaskSender
 
 SMALLEST_ROUND, LARGEST_ROUND = 25, 250
 REFRESH_SECONDS = 1
+RESTART_SECONDS = 60  # a refused task waits at least this long for a server that is down
 BLOCKED_SECONDS = 0.1  # how soon to look again while an engine's limit or a server's rest applies
 
 
@@ -71,7 +70,8 @@ class Rounds:
         if clock.monotonic() >= self._refresh_at:
             await self._refresh()
         ended, resting = dict(self._ended), self._sender.resting()
-        picks = await self._pick_lanes(ServerChoice(self._freed(ended), resting, clock.now()))
+        estimate = with_slots_freed(self.fleet, ended.values())  # the ledger checks it
+        picks = await self._pick_lanes(ServerChoice(estimate, resting, clock.now()))
         tasks = await self._reuse_check.still_needed(await self._backlog.heads(picks))
         is_stuck = False
         if tasks or ended:
@@ -85,7 +85,7 @@ class Rounds:
                 self._backlog.add(task.lane for task in tasks)
             is_stuck = not (grants or already_leased or ended)
             await self._dispatch(grants)
-        if self._backlog.lanes and (resting or self.fleet.per_minute):
+        if self._backlog.routes and (resting or self.fleet.per_minute):
             self.loop.wake_in(BLOCKED_SECONDS)
         return bool(picks or ended) and not is_stuck
 
@@ -100,31 +100,28 @@ class Rounds:
     async def _refresh(self) -> None:
         self.fleet = await self._servers.fleet(clock.now())
         await self._backlog.refresh()
-        self._queue.keep_only(self._backlog.lanes)
+        self._queue.keep_only(chain(*map(self._backlog.lanes, self._backlog.routes)))
         self._refresh_at = clock.monotonic() + REFRESH_SECONDS * 0.9
         # Tasks that start together end together, and their slots then wait on each other. So a
         # round is only as large as the pace needs: a sixth of the last second's work.
         self._round_size = min(max(self._granted // 6, SMALLEST_ROUND), LARGEST_ROUND)
         self._granted = 0
 
-    def _freed(self, ended: dict[str, int | None]) -> Fleet:
-        """An estimate of the fleet once these leases end. The ledger checks it."""
-        freed = Counter(ended.values())
-        servers = [
-            replace(s, current_process=max(0, s.current_process - n)) if (n := freed[s.id]) else s
-            for s in self.fleet.servers
-        ]
-        return replace(self.fleet, servers=servers)
-
     async def _pick_lanes(self, estimate: ServerChoice) -> list[Lane]:
         """The lane that each free slot goes to. Tasks that no server will take are failed first."""
-        for lane in list(filter(estimate.is_refused_by_all, self._backlog.lanes)):
-            heads = await self._backlog.heads([lane] * LARGEST_ROUND)
+        backlog, patience = self._backlog, max(RESTART_SECONDS, self._settings.lease_seconds)
+        for route in [
+            each for each in backlog.routes if estimate.is_refused_by_all(each, patience)
+        ]:
+            heads = await backlog.heads(backlog.lanes(route)[:1] * LARGEST_ROUND)
             await self._events.apply(lifecycle.give_up_unsupported, (h.task_id for h in heads))
             self.loop.wake()
-        room = {lane: estimate.room(lane) for lane in self._backlog.lanes} if estimate.slots else {}
-        scarce = list(filter(estimate.is_scarce, {lane.engine for lane in room}))
-        return self._queue.pick(room, min(estimate.slots, self._round_size), scarce)
+        if not (slots := min(estimate.slots, self._round_size)):
+            return []
+        room = {route: n for route in backlog.routes if (n := estimate.room(route))}
+        scarce = sorted(filter(estimate.is_scarce, {route.engine for route in room}))
+        lanes = self._queue.next_in_line({r: backlog.routes[r] for r in room}, slots, scarce)
+        return self._queue.pick({lane: room[lane.route] for lane in lanes}, slots, scarce)
 
     async def _dispatch(self, grants: Sequence[Grant]) -> None:
         deadline = clock.from_now(self._settings.lease_seconds)

@@ -1,5 +1,6 @@
 """Which server gets a task: smooth weighted round-robin among those with a free slot."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -24,6 +25,7 @@ class LeaseRow(NamedTuple):
     task_seq: int
     identity: str
     granted_at: datetime
+    server_id: int
 
 
 class ServerChoice:
@@ -34,6 +36,7 @@ class ServerChoice:
         self._now = now
         self._free = {s.id: 0 if s.id in resting else s.free for s in fleet.servers}
         self._taken: dict[int, int] = {}
+        self._open: dict[str, tuple[dict[int, int], int]] = {}
         self._choices: dict[tuple[object, ...], list[tuple[int, int, Server]]] = {}
 
     @property
@@ -46,8 +49,14 @@ class ServerChoice:
             self._choices[key] = [(s.id, s.weight, s) for s in eligible(lane, self._fleet.servers)]
         return self._choices[key]
 
-    def is_refused_by_all(self, lane: Lane) -> bool:
-        return bool(lane.refused_by) and not self._choices_for(lane)
+    def is_refused_by_all(self, lane: Lane, patience: float) -> bool:
+        """A server that has been down for less than `patience` seconds may only be restarting."""
+        since = after(self._now, -patience)
+        return bool(lane.refused_by) and not any(
+            server.can_serve(lane.engine) and (server.down_since or self._now) > since
+            for server in self._fleet.servers
+            if server.id not in lane.refused_by
+        )
 
     def is_scarce(self, engine: str) -> bool:
         """Whether the engine can lack room while others have some."""
@@ -55,8 +64,17 @@ class ServerChoice:
         return engine in fleet.per_minute or not all(s.knows(engine) for s in fleet.servers)
 
     def room(self, lane: Lane) -> int:
-        free = sum(self._free[server_id] for server_id, _, _ in self._choices_for(lane))
-        return min(free, allowance(self._fleet, lane.engine, self._now))
+        """Call before any `take`. Like `eligible`, but it reads the fleet once for each engine."""
+        if lane.engine not in self._open:
+            willing = self._choices_for(Lane(0, lane.engine, "normal"))
+            free = {server_id: self._free[server_id] for server_id, _, _ in willing}
+            self._open[lane.engine] = free, sum(free.values())
+        free, total = self._open[lane.engine]
+        barred = free.keys() & lane.refused_by
+        if lane.avoid_server in free and len(free) > len(barred | {lane.avoid_server}):
+            barred.add(lane.avoid_server)
+        total -= sum(free[server_id] for server_id in barred)
+        return min(total, allowance(self._fleet, lane.engine, self._now))
 
     def take(self, lane: Lane) -> Server | None:
         """Each candidate gains its weight in credit. The richest wins, and pays all the gains.
@@ -120,13 +138,23 @@ class Grant(NamedTuple):
     server: Server
 
     def row(self, now: datetime) -> LeaseRow:
-        return LeaseRow(self.lease_id, self.task.id, self.task.seq, self.task.request.identity, now)
+        about = self.task.id, self.task.seq, self.task.request.identity
+        return LeaseRow(self.lease_id, *about, now, self.server.id)
 
 
 class Allocation(NamedTuple):
     fleet: Fleet  # as it is afterwards
     grants: list[Grant]
     already_leased: list[str]
+
+
+def with_slots_freed(fleet: Fleet, server_ids: Iterable[int | None]) -> Fleet:
+    freed = Counter(server_ids)
+    servers = [
+        replace(s, current_process=max(0, s.current_process - freed[s.id])) if s.id in freed else s
+        for s in fleet.servers
+    ]
+    return replace(fleet, servers=servers)
 
 
 def allocate(

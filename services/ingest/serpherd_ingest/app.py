@@ -19,6 +19,8 @@ from serpherd_ingest.proxies import routes as proxies
 from serpherd_ingest.proxies.service import ProxyService
 from serpherd_ingest.tasks import routes as tasks
 from serpherd_ingest.tasks.adoption import Adoption
+from serpherd_ingest.tasks.backlog_sizes import BacklogSizes
+from serpherd_ingest.tasks.overview import Overviews
 from serpherd_ingest.tasks.service import TaskService
 from serpherd_ingest.tasks.submission import Submitter
 from serpherd_ingest.trackers import routes as trackers
@@ -33,13 +35,15 @@ def create_app(settings: Settings) -> FastAPI:
     service = Service("ingest", ("mongodb", "mysql"), [set_up])
     app = service_app(service, s, "The API for clients and admins.")
 
-    credentials, quotas = Credentials(s.users, vault), Quotas(settings, s.pools, s.redis)
+    credentials, sizes = Credentials(s.users, vault), BacklogSizes(s.pools)
+    quotas = Quotas(settings, s.pools, sizes, s.redis)
     parts = (
         *(settings, s.transactions, credentials, quotas),
         AccountService(s.users, s.api_keys, s.usage, vault, credentials, quotas),
         FleetService(settings, s.servers, vault),
         ProxyService(s.proxies, vault),
-        TaskService(s.events, s.pools, s.task_lists, s.batches, s.usage, s.servers),
+        TaskService(s.events, s.answers, s.pools, s.parked, s.task_lists, s.batches, s.servers),
+        Overviews(s.pools, sizes, s.usage),
         Submitter(settings, s.events, s.finished, s.idempotency, quotas),
         TrackerService(settings, s.trackers, s.standings, quotas),
         History(s.trackers, s.checks, s.standings),

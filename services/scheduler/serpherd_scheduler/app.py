@@ -22,7 +22,7 @@ from serpherd_scheduler.sweep import Sweep
 
 POOLED = Gauge("serpherd_pool_tasks", "Tasks in the pools, by what they wait for.", ["stage"])
 OLDEST = Gauge("serpherd_oldest_task_seconds", "Age of the oldest task in the pools.")
-PARKED = Gauge("serpherd_parked_messages", "Messages that are parked now.")
+PARKED = Gauge("serpherd_parked_messages", "Messages, tasks and trackers that are parked now.")
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -40,12 +40,14 @@ def create_app(settings: Settings) -> FastAPI:
         PARKED.set(await s.parked.count())
 
     recorder = CheckRecorder(settings, s.events, s.trackers, s.checks, s.standings, s.notices)
-    retention = Retention(settings, s.events, s.finished, s.deliveries, s.notices, s.usage)
+    retention = Retention(
+        settings, s.events, s.finished, s.deliveries, s.notices, s.usage, s.answers
+    )
     loops = [
         Loop(Sweep(s.events, s.pools, s.bus).step, settings.sweep_seconds),
         Loop(retention.step, settings.sweep_seconds),
-        Loop(DueTrackers(settings, s.events, s.pools, s.trackers).step, 1),
-        Loop(Settler(s.events, s.pools, s.batches, s.notices, recorder).step, 1),
+        Loop(DueTrackers(settings, s.events, s.pools, s.trackers, s.parked).step, 1),
+        Loop(Settler(s.events, s.pools, s.batches, s.notices, s.answers, recorder).step, 1),
         Loop(DeletedUsers(s.events, s.pools, s.trackers, s.users).step, 3),
     ]
     return service_app(Service("scheduler", ("mongodb",), loops, measure=measure), s)

@@ -16,6 +16,7 @@ from serpherd_core.domain.tracking.trackers import Tracker
 from serpherd_core.runtime import clock
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores.event_log import EventLog
+from serpherd_core.stores.parked import ParkedStore
 from serpherd_core.stores.pools import PoolStore
 from serpherd_core.stores.trackers import COLLECTIONS, TrackerStore
 from serpherd_core.stores.transactions import Session
@@ -31,6 +32,7 @@ class DueTrackers:
     _events: EventLog
     _pools: PoolStore
     _trackers: TrackerStore
+    _parked: ParkedStore
 
     async def step(self) -> bool:
         """One page of each kind. True if there may be more."""
@@ -47,17 +49,24 @@ class DueTrackers:
     async def _run(self, kind: type[Tracker], session: Session) -> list[list[Task]]:
         """The new tasks of each tracker that was due. One whose last run is unfinished has none."""
         now, queue_seconds = clock.now(), self._settings.queue_seconds
-        trackers = await self._trackers.lock_due(kind, now, PAGE, session)
+        trackers, broken = await self._trackers.lock_due(kind, now, PAGE, session)
         stages = await self._pools.stages(each for t in trackers for each in t.last_run)
-        runs, changes = [], {}
+        runs, changes = [], dict[str, dict[str, object]]()
         for t in trackers:
             tasks = []
-            change: dict[str, object] = {"next_run_at": next_run(t.schedule, t.timezone, now)}
+            try:
+                changes[t.id] = {"next_run_at": next_run(t.schedule, t.timezone, now)}
+            except Exception as error:  # such as a time zone that tzdata has dropped
+                broken[t.id] = error
+                continue
             if all(stages.get(each, "settling") == "settling" for each in t.last_run):
                 tasks = new_tasks(t.owner, t.queries(), t.options(), clock.now(), queue_seconds)
-                change |= {"last_run_at": now, "last_run": [task.id for task in tasks]}
+                changes[t.id] |= {"last_run_at": now, "last_run": [task.id for task in tasks]}
             runs.append(tasks)
-            changes[t.id] = change
+        for tracker_id, cause in broken.items():
+            changes[tracker_id] = {"status": 0, "next_run_at": None}
+            reason = f"Tracker {tracker_id} cannot be run, and has been paused: {cause}"
+            await self._parked.add("scheduler", reason, b"", session)
         await self._trackers.update(kind, changes, session)
         await self._events.insert([task for tasks in runs for task in tasks], session)
         return runs

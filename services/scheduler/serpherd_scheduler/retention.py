@@ -1,9 +1,13 @@
-"""Purges finished tasks, their events and spent notices once they are old enough."""
+"""Purges finished tasks, their events and answers, and spent notices, once they are old enough."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
+from serpherd_core.domain.times import after
 from serpherd_core.runtime import clock
 from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.answers import AnswerStore
 from serpherd_core.stores.deliveries import DeliveryStore
 from serpherd_core.stores.event_log import EventLog
 from serpherd_core.stores.finished import FinishedStore
@@ -19,16 +23,36 @@ class Retention:
     _deliveries: DeliveryStore
     _notices: NoticeStore
     _usage: UsageStore
+    _answers: AnswerStore
+    _cutoff: datetime | None = None  # of the pass that is under way
+    _last: tuple[datetime, str] | None = None
 
-    async def step(self) -> None:
+    async def step(self) -> bool:
+        """A page of a pass. True if the pass goes on."""
+        cutoff = self._cutoff = self._cutoff or await self._begin()
+        if page := await self._finished.older_than(cutoff, self._last):
+            await self._purge_tasks([task_id for _, task_id in page])
+            self._last = page[-1]
+            return True
+        # A task ends within the cache's life of its answer's last use. So every task that points
+        # to an answer this old has just been purged, or has just renewed it.
+        if await self._answers.purge(after(cutoff, -2 * self._settings.cache_seconds)):
+            return True
+        self._cutoff = self._last = None
+        return False
+
+    async def _begin(self) -> datetime:
         cutoff = clock.from_now(-self._settings.retention_days * 86_400)
         await self._usage.roll_up(clock.now(), at_least_until=cutoff)  # usage outlives the tasks
         cutoff = min(cutoff, await self._usage.rolled_up_until())
         await self._notices.purge(cutoff)
-        async for page in self._finished.older_than(cutoff):
-            tasks = (await self._events.load(page)).values()
-            owing = [task for task in tasks if task.deliver_at or task.owes_settling or task.lease]
-            await self._deliveries.write(owing)  # a crash may have cut a redelivery short
-            done = set(page) - {task.id for task in owing}
-            await self._events.entries.purge(done)
-            await self._finished.remove(done)
+        return cutoff
+
+    async def _purge_tasks(self, task_ids: Sequence[str]) -> None:
+        tasks = (await self._events.load(task_ids)).values()
+        owing = [task for task in tasks if task.deliver_at or task.owes_settling or task.lease]
+        await self._deliveries.write(owing)  # a crash may have cut a redelivery short
+        await self._answers.keep(owing)
+        done = set(task_ids) - {task.id for task in owing}
+        await self._events.entries.purge(done)
+        await self._finished.remove(done)

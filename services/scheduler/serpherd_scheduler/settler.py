@@ -11,6 +11,7 @@ from serpherd_core.domain.tasks import lifecycle
 from serpherd_core.domain.tasks.task import Task
 from serpherd_core.runtime import clock
 from serpherd_core.runtime.outages import is_outage
+from serpherd_core.stores.answers import AnswerStore
 from serpherd_core.stores.batches import Batches
 from serpherd_core.stores.event_log import EventLog
 from serpherd_core.stores.notices import Notice, NoticeStore
@@ -29,6 +30,7 @@ class Settler:
     _pools: PoolStore
     _batches: Batches
     _notices: NoticeStore
+    _answers: AnswerStore
     _recorder: CheckRecorder
 
     async def step(self) -> bool:
@@ -41,7 +43,10 @@ class Settler:
         """A task that cannot be settled is postponed, so that it holds up no other."""
         try:
             tasks = await self._events.load(task_ids)
-            await self._recorder.record(tasks.values())
+            runs = [task for task in tasks.values() if task.request.options.tracker]
+            runs.sort(key=lambda t: (t.answer.scraped_at if t.answer else t.finished_at, t.id))
+            async for part in self._answers.attached(runs):
+                await self._recorder.record(part)
             await self._announce_complete_batches(tasks.values())
             await self._events.commit(((each, lifecycle.settle) for each in task_ids), known=tasks)
         except Exception as error:
@@ -59,7 +64,9 @@ class Settler:
         notices = []
         for batch_id, task in {ids.batch_of(task.id): task for task in tasks}.items():
             owner, url = task.request.owner, task.request.options.batch_webhook_url
-            if url and (batch := await self._batches.of(task)).finished:
+            if not url or await self._pools.has_unfinished(batch_id):
+                continue
+            if (batch := await self._batches.of(task)).finished:
                 notices.append(
                     Notice.new(batch_id, owner, url, "batch.completed", batch, clock.now())
                 )

@@ -1,5 +1,7 @@
 """Announces again the tasks whose message was lost, and fails those that have waited too long."""
 
+import asyncio
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -20,7 +22,7 @@ RESCUED = Counter("serpherd_sweep_rescues", "Tasks that the sweep announced agai
 IN_LINE: tuple[Stage, ...] = ("ready", "backoff")
 EXPECTING_NEWS: tuple[Stage, ...] = ("new", "sharing")
 PAGE = 1000
-BUSY_MESSAGES = 20  # a longer queue means that cache_gate is slow, not that news was lost
+WATCH_SECONDS = 1
 
 
 @dataclass
@@ -28,22 +30,31 @@ class Sweep:
     _events: EventLog
     _pools: PoolStore
     _bus: Bus
+    _began: datetime | None = None  # what falls due later is left for the next sweep
 
-    async def step(self) -> None:
-        began = clock.now()  # what falls due meanwhile is left for the next sweep, so this one ends
+    async def step(self) -> bool:
+        """A page of each stage. True if the sweep goes on."""
+        is_first, began = not self._began, self._began or clock.now()
+        self._began, more = None, False
         for stage in IN_LINE:
-            while await self._sweep_page(stage, began):
-                pass
+            more |= await self._sweep_page(await self._pools.due(stage, began, PAGE))
         with suppress(OutageError):  # announcing is pointless until the broker is back
+            await self._bus.backlog("cache_gate")
             for stage in EXPECTING_NEWS:
-                await self._bus.backlog("cache_gate")
-                while await self._sweep_page(stage, began):
-                    if await self._bus.backlog("cache_gate") > BUSY_MESSAGES:
-                        break
+                due = await self._pools.due(stage, began, PAGE)
+                if not (is_first and len(due) >= PAGE and await self._is_moving(stage, due)):
+                    more |= await self._sweep_page(due)
+        self._began = began if more else None
+        return more
 
-    async def _sweep_page(self, stage: Stage, by: datetime) -> bool:
+    async def _is_moving(self, stage: Stage, due: Collection[str]) -> bool:
+        """If the longest due are being worked on, cache_gate is slow and has lost no news."""
+        await asyncio.sleep(WATCH_SECONDS)
+        return list((await self._pools.stages(due)).values()).count(stage) < len(due)
+
+    async def _sweep_page(self, due: Collection[str]) -> bool:
         """True if there may be more. Reprojecting a task moves its due time on."""
-        due, expired = await self._pools.due(stage, by, PAGE), []
+        expired = []
         for task in (await self._events.reproject(due)).values():
             if lifecycle.has_expired(task, clock.now()):
                 expired.append(task.id)

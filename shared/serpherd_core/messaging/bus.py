@@ -8,12 +8,14 @@ from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
+from itertools import cycle
 from typing import Any, Self, cast
 
 import msgspec
 import structlog
 from faststream import AckPolicy
 from faststream.rabbit import Channel, RabbitBroker
+from yarl import URL
 
 from serpherd_core.domain.tasks import events as e
 from serpherd_core.domain.tasks.task import Task
@@ -26,13 +28,18 @@ from serpherd_core.messaging.routing import (
     messages,
     queue_of,
 )
+from serpherd_core.runtime import progress
+from serpherd_core.runtime.loops import is_being_cancelled
 from serpherd_core.runtime.outages import OutageError
+from serpherd_core.runtime.settings import broker_urls
 
 log = structlog.get_logger()
 
 UNSENT_BYTES = 32 << 20  # what waits in memory while the broker is down; the oldest goes first
 STUCK_CONNECTIONS = 3  # in a row on which the queues timed out, before they are made anew
 PREFETCH = 16
+# After two or three of these the broker gives a frozen process's messages to other replicas.
+HEARTBEAT_SECONDS = 3
 TIMEOUT_SECONDS = 5
 
 
@@ -53,7 +60,7 @@ async def _close(broker: RabbitBroker, connecting: Awaitable[Any], is_lost: bool
 
 class Bus:
     def __init__(self, url: str) -> None:
-        self._url = url
+        self._urls = cycle(broker_urls(url))  # each new connection tries the next node
         self._consumer: tuple[str, Callable[[bytes], Awaitable[None]]] | None = None
         self._unsent: deque[tuple[str, bytes]] = deque()
         self._unsent_bytes = 0
@@ -100,8 +107,7 @@ class Bus:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 yield self._broker
         except (Exception, asyncio.CancelledError) as error:
-            # The driver cancels the calls that are under way when its connection breaks.
-            if (task := asyncio.current_task()) and task.cancelling():
+            if is_being_cancelled():
                 raise
             raise OutageError("RabbitMQ is unavailable") from error
 
@@ -137,7 +143,7 @@ class Bus:
             self._has_work.set()
 
         broker = RabbitBroker(
-            self._url,
+            str(URL(next(self._urls)).update_query(heartbeat=HEARTBEAT_SECONDS)),
             default_channel=Channel(prefetch_count=PREFETCH, on_return_raises=True),
             on_close=[on_lost],
             timeout=TIMEOUT_SECONDS,
@@ -158,7 +164,8 @@ class Bus:
             self._broker, self._is_known_down = broker, False
             while not lost.is_set():
                 self._has_work.clear()
-                await self._publish(broker)
+                with progress.attempt("Bus.publish"):
+                    await self._publish(broker)
                 if not self._unsent and not lost.is_set():
                     self._flushed.set()
                     await self._has_work.wait()

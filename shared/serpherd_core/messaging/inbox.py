@@ -8,6 +8,7 @@ import structlog
 from prometheus_client import Counter
 
 from serpherd_core.domain.tasks.events import Announcement
+from serpherd_core.runtime import progress
 from serpherd_core.runtime.batching import Batcher
 from serpherd_core.runtime.outages import retry_during_outage
 from serpherd_core.runtime.service import Handler
@@ -27,14 +28,15 @@ class Inbox:
 
     async def receive(self, body: bytes) -> None:
         """Handle a message. If that fails, handle its events one by one and park the bad ones."""
-        try:
-            await self._batcher.submit(WHOLE.decode(body))
-        except Exception as error:
-            parts = _split(body)
-            if len(parts) < 2:
-                await retry_during_outage(partial(self._park, body, error))
-            else:
-                await asyncio.gather(*(self.receive(part) for part in parts))
+        with progress.attempt("Inbox.receive"):
+            try:
+                await self._batcher.submit(WHOLE.decode(body))
+            except Exception as error:
+                parts = _split(body)
+                if len(parts) < 2:
+                    await retry_during_outage(partial(self._park, body, error))
+                else:
+                    await asyncio.gather(*(self.receive(part) for part in parts))
 
     async def _handle_together(self, messages: list[list[Announcement]]) -> None:
         announcements = [each for message in messages for each in message]

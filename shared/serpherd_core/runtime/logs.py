@@ -1,8 +1,19 @@
 """One JSON object a line on standard error, for our own records and the libraries' alike."""
 
 import logging
+from contextlib import suppress
 
 import structlog
+
+
+class Writer(structlog.WriteLogger):
+    """Drops a record that cannot be written, so that a full disk stops no work."""
+
+    def msg(self, message: str) -> None:
+        with suppress(OSError):
+            super().msg(message)
+
+    debug = info = warning = error = critical = exception = msg
 
 
 def configure(process: str, level: str = "info") -> None:
@@ -23,6 +34,6 @@ def configure(process: str, level: str = "info") -> None:
     structlog.configure(
         processors=[*shared, render],
         wrapper_class=structlog.make_filtering_bound_logger(level.upper()),
-        logger_factory=structlog.WriteLoggerFactory(handler.stream),
+        logger_factory=lambda *_: Writer(handler.stream),
         cache_logger_on_first_use=True,
     )

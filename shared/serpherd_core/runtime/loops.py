@@ -8,12 +8,17 @@ from typing import Any, Self
 
 import structlog
 
-from serpherd_core.runtime import clock
+from serpherd_core.runtime import clock, progress
 from serpherd_core.runtime.outages import describe, is_outage
 
 log = structlog.get_logger()
 
 SHUTDOWN_SECONDS = 5
+
+
+def is_being_cancelled() -> bool:
+    """Drivers also raise `CancelledError` for a call whose connection broke."""
+    return bool((task := asyncio.current_task()) and task.cancelling())
 
 
 class Jobs:
@@ -53,7 +58,7 @@ class Loop(Jobs):
     def __init__(self, step: Callable[[], Awaitable[bool | None]], period: float) -> None:
         super().__init__()
         self._step = step
-        self._name = getattr(step, "func", step).__qualname__
+        self._name = getattr(step, "func", step).__qualname__.replace("<locals>.", "")
         self._period = period
         self._woken = asyncio.Event()
         self._stopping = False
@@ -77,12 +82,16 @@ class Loop(Jobs):
         self.wake_in((moment - clock.now()).total_seconds() + 0.002)
 
     async def _run(self) -> None:
+        """No error ends the loop. One that keeps failing shows in `progress`."""
         failing = False
         while not self._stopping:
             self._woken.clear()
             try:
-                more = await self._step()
-            except Exception as error:
+                with progress.attempt(self._name):
+                    more = await self._step()
+            except (Exception, asyncio.CancelledError) as error:
+                if is_being_cancelled():
+                    raise
                 if not is_outage(error):
                     log.exception("a step failed", step=self._name)
                 elif not failing:

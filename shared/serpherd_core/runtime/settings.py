@@ -1,5 +1,6 @@
 """Settings, from the environment and `.env`. docs/settings.md describes each one."""
 
+import re
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
@@ -39,6 +40,24 @@ def _url(*schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def broker_urls(setting: str) -> list[str]:
+    """One URL for each node, from URLs between commas or from `amqp://user:password@a,b:5673/`."""
+    urls = []
+    for parts in map(urlsplit, re.split(r",\s*(?=amqps?://)", setting)):
+        login, at, hosts = parts.netloc.rpartition("@")
+        urls += [parts._replace(netloc=login + at + h.strip()).geturl() for h in hosts.split(",")]
+    return urls
+
+
+def _brokers(setting: str) -> str:
+    try:
+        if all(urlsplit(u).hostname and urlsplit(u).port != 0 for u in broker_urls(setting)):
+            return setting
+    except ValueError:
+        pass
+    raise ValueError("must name each node as host or host:port, with commas between nodes")
+
+
 def _names_a_database(url: str) -> str:
     if not urlsplit(url).path.strip("/"):
         raise ValueError("must end in a database name, such as /serpherd")
@@ -73,7 +92,7 @@ class Environment(BaseSettings):
 class Settings(Environment):
     """The settings of the five services."""
 
-    amqp_url: Annotated[str, _url("amqp", "amqps")] = Field(repr=False)
+    amqp_url: Annotated[str, _url("amqp", "amqps"), AfterValidator(_brokers)] = Field(repr=False)
     mongo_url: Annotated[str, _url("mongodb", "mongodb+srv"), NamesADatabase] = Field(repr=False)
     mysql_url: Annotated[str, _url("mysql", "mysql+asyncmy"), NamesADatabase] = Field(repr=False)
     redis_url: Annotated[str, _url("redis", "rediss")] = Field(repr=False)

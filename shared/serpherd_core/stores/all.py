@@ -5,6 +5,7 @@ from typing import Self
 from serpherd_core.messaging.bus import Bus
 from serpherd_core.runtime.outages import is_outage
 from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.answers import AnswerStore
 from serpherd_core.stores.batches import Batches
 from serpherd_core.stores.cache import Cache
 from serpherd_core.stores.checks import CheckStore
@@ -41,16 +42,17 @@ class Stores:
         self.transactions, self.entries = Transactions(mongo), EntryStore(mongo)
         self.pools, self.finished = PoolStore(mongo, settings), FinishedStore(mongo)
         self.deliveries, self.notices = DeliveryStore(mongo, settings), NoticeStore(mongo)
+        self.answers, self.parked = AnswerStore(mongo), ParkedStore(mongo)
         projections = self.pools, self.finished, self.deliveries
-        self.events = EventLog(self.entries, self.transactions, *projections, self.bus)
-        self.batches, self.task_lists = Batches(self.pools, self.finished), TaskLists(mongo)
-        self.usage, self.parked = UsageStore(mongo), ParkedStore(mongo)
+        self.events = EventLog(self.entries, self.transactions, *projections, self.parked, self.bus)
+        self.batches = Batches(self.pools, self.finished, self.parked)
+        self.task_lists, self.usage = TaskLists(mongo), UsageStore(mongo)
         self.idempotency = IdempotencyStore(mongo)
         self.trackers, self.checks = TrackerStore(mongo, self.transactions), CheckStore(mongo)
         self.standings = StandingStore(mongo, self.trackers, self.checks)
         self.users, self.api_keys = UserStore(mysql), ApiKeyStore(mysql)
         self.servers, self.proxies = ServerStore(mysql), ProxyStore(mysql)
-        self.cache = Cache(self.redis, settings.cache_seconds)
+        self.cache = Cache(self.redis, self.answers, settings.cache_seconds)
 
     async def __aenter__(self) -> Self:
         try:
@@ -63,6 +65,6 @@ class Stores:
 
     async def __aexit__(self, *_: object) -> None:
         await self.bus.__aexit__()
-        await self.redis.client.aclose()
+        await self.redis.close()
         await self.mysql.close()
         self.mongo.client.close()

@@ -6,10 +6,11 @@ from datetime import datetime
 import msgspec
 from msgspec import Raw, Struct
 
-from serpherd_core.domain.tasks.answers import Answer, covers, narrow_answer
+from serpherd_core.domain.tasks.answers import Answer, covers
 from serpherd_core.domain.tasks.lifecycle import may_reuse
-from serpherd_core.domain.tasks.queries import AnchorQuery, key_set
+from serpherd_core.domain.tasks.queries import AnchorQuery, Query, key_set
 from serpherd_core.domain.tasks.task import Task
+from serpherd_core.stores.answers import AnswerStore
 from serpherd_core.stores.redis import Redis
 
 NULL = Raw(b"null")
@@ -27,6 +28,8 @@ class Cached(Struct, omit_defaults=True):
     anchor_key: tuple[str, ...] = ()
     url: str | None = None
     target: str | None = None
+    data_id: str | None = None
+    data_size: int = 0
 
 
 DECODER = msgspec.json.Decoder(Cached)
@@ -47,40 +50,48 @@ def encode(task: Task, answer: Answer) -> bytes:
     crawl = msgspec.structs.asdict(query) if isinstance(query, AnchorQuery) else {}
     data = NULL if answer.search_data is None else Raw(answer.search_data)
     times = answer.began_at, answer.scraped_at
+    crawl |= {"data_id": answer.data_id, "data_size": answer.data_size}
     value = Cached(task.request.identity, answer.result_status, data, *times, **crawl)
     return msgspec.json.encode(value)
 
 
-def decode(task: Task, value: bytes) -> Answer | None:
-    """The answer that a value holds for this task, if it holds one."""
+def decode(task: Task, value: bytes) -> tuple[Answer, Query] | None:
+    """The answer in a value and the query that got it, if that answers this task too."""
     try:
         cached = DECODER.decode(value)
     except msgspec.DecodeError:  # some other program's value
         return None
     data = None if cached.search_data == NULL else str(cached.search_data, "utf-8")
-    answer = Answer(cached.result_status, data, cached.began_at, cached.scraped_at)
-    query = task.request.query
+    times, query = (cached.began_at, cached.scraped_at), task.request.query
+    answer = Answer(cached.result_status, data, *times, cached.data_id, cached.data_size)
     if not isinstance(query, AnchorQuery):
-        return answer if cached.identity == task.request.identity else None
+        return (answer, query) if cached.identity == task.request.identity else None
     crawl = AnchorQuery(cached.domain, cached.anchor_key, cached.url, cached.target)
-    return narrow_answer(answer, crawl, query) if covers(crawl, query) else None
+    return (answer, crawl) if covers(crawl, query) else None
 
 
 class Cache:
-    def __init__(self, redis: Redis, seconds: float) -> None:
-        self._redis, self._seconds = redis, seconds
+    """It holds answers as the log does, so a large one only points to its data."""
+
+    def __init__(self, redis: Redis, answers: AnswerStore, seconds: float) -> None:
+        self._redis, self._answers, self._seconds = redis, answers, seconds
 
     async def look_up(self, tasks: Sequence[Task]) -> dict[str, Answer]:
         """The answers that these tasks can use, by task id."""
-        wanted = [(task, key) for task in tasks for key in keys_for(task)]
-        if not wanted:
+        keys = {task.id: keys_for(task) for task in tasks}
+        if not (wanted := list({key: None for some in keys.values() for key in some})):
             return {}
-        values = await self._redis.get_many([key for _, key in wanted])
+        values = dict(zip(wanted, await self._redis.get_many(wanted), strict=True))
+        by_query: dict[tuple[str, Query], Answer | None] = {}  # so each is narrowed only once
         answers: dict[str, Answer] = {}
-        for (task, _), value in zip(wanted, values, strict=True):
-            answer = decode(task, value) if value else None
-            if answer and may_reuse(task, answer):
-                answers.setdefault(task.id, answer)
+        for task in tasks:
+            for key in keys[task.id]:
+                found = decode(task, value) if (value := values[key]) else None
+                if found and may_reuse(task, found[0]) and task.id not in answers:
+                    if (key, query := task.request.query) not in by_query:
+                        by_query[key, query] = await self._answers.narrowed(*found, query)
+                    if answer := by_query[key, query]:
+                        answers[task.id] = answer
         return answers
 
     async def fill(self, answers: Sequence[tuple[Task, Answer]]) -> None:

@@ -1,6 +1,7 @@
 """What each run of a tracker found. Checks outlive their tasks."""
 
 from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import aclosing
 from typing import Any, NamedTuple
 
 from bson import ObjectId
@@ -36,22 +37,27 @@ class CheckStore:
     async def load(self, check_ids: Iterable[str]) -> list[Check]:
         return await self._find({"_id": m.among(check_ids)})
 
-    async def page(self, wanted: CheckFilter, after: Check | None, limit: int) -> list[Check]:
-        """Newest first."""
+    async def page(
+        self, wanted: CheckFilter, after: Check | None, limit: int
+    ) -> tuple[list[Check], bool]:
+        """Newest first, and whether more follow. A page of large checks ends early."""
         query = wanted.query()
         if after:
             query["checked_at"] = {"$lte": after.checked_at}
             query["$nor"] = [{"checked_at": after.checked_at, "_id": {"$gte": ObjectId(after.id)}}]
-        return await self._find(query, sort=NEWEST_FIRST, limit=limit)
+        async with aclosing(m.pages(self._checks, query, limit + 1, sort=NEWEST_FIRST)) as pages:
+            first: list[m.Document] = await anext(pages, [])
+            has_more = len(first) > limit or bool(await anext(pages, []))
+        return [m.decode(document, Check) for document in first[:limit]], has_more
 
     async def pages(
         self, wanted: CheckFilter, session: m.Session | None = None
     ) -> AsyncIterator[list[Check]]:
         """Tracker by tracker, newest first."""
-        found = self._checks.find(
-            wanted.query(), sort=NEWEST_FIRST, batch_size=PAGE, session=session
-        )
-        while wanted.tracker_ids and (documents := await found.to_list(PAGE)):
+        if not wanted.tracker_ids:
+            return
+        found = m.pages(self._checks, wanted.query(), PAGE, sort=NEWEST_FIRST, session=session)
+        async for documents in found:
             yield [m.decode(document, Check) for document in documents]
 
     async def count(self, wanted: CheckFilter, limit: int) -> int:

@@ -5,13 +5,14 @@ sender dies, the claim lapses and another takes over.
 """
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from urllib.parse import urlsplit
 
 from bson import ObjectId
-from pymongo import DeleteMany, UpdateOne
+from pymongo import DeleteMany, UpdateMany, UpdateOne
 from pymongo.errors import BulkWriteError
 
 from serpherd_core.domain.tasks.task import Task
@@ -28,6 +29,10 @@ START_SECONDS = 5
 def receiver_of(owner: int, url: str) -> str:
     """Deliveries queue by owner and host, so that a slow receiver holds up only itself."""
     return f"{owner}/{urlsplit(url).netloc.rpartition('@')[2].lower()}"
+
+
+def owner_of(receiver: str) -> int:
+    return int(receiver.partition("/")[0])
 
 
 def claim_seconds(settings: Settings) -> float:
@@ -98,10 +103,15 @@ class DeliveryStore:
             return await m.find_ids(self._quick, wanted | claim)
         return found
 
-    async def release(self, delivery_ids: Sequence[str], claimed_at: datetime) -> None:
-        """Hand back deliveries claimed by that time. Those claimed anew since are not ours."""
-        ours = {
-            "_id": m.among(delivery_ids),
-            "due": {"$lte": after(claimed_at, self._claim_seconds)},
-        }
-        await self._quick.update_many(ours, {"$min": {"due": claimed_at}})
+    async def release(self, claims: Mapping[str, datetime]) -> None:
+        """Hand deliveries back, each with the time of our claim. One claimed anew is not ours."""
+        by_time = defaultdict(list)
+        for delivery_id, claimed_at in claims.items():
+            by_time[claimed_at].append(delivery_id)
+        writes = [
+            UpdateMany(
+                {"_id": m.among(some), "due": after(at, self._claim_seconds)}, {"$set": {"due": at}}
+            )
+            for at, some in by_time.items()
+        ]
+        await self._quick.bulk_write(writes, ordered=False)

@@ -1,6 +1,7 @@
 """The `events` collection: one document for each entry of a task's log."""
 
 from collections.abc import AsyncIterator, Iterable, Sequence
+from typing import NamedTuple
 
 import msgspec
 from bson import MinKey, ObjectId
@@ -21,6 +22,20 @@ def entry_of(document: m.Document) -> Entry:
     return msgspec.convert(document, Entry)
 
 
+class Unreadable(NamedTuple):
+    """Stands for an entry that cannot be decoded."""
+
+    task: str
+    error: str
+
+
+def _read(document: m.Document) -> Entry | Unreadable:
+    try:
+        return entry_of(document)
+    except msgspec.ValidationError as error:
+        return Unreadable(document["task"], f"entry {document.get('seq')}: {error}")
+
+
 class EntryStore:
     def __init__(self, mongo: m.Mongo) -> None:
         self._events = mongo.database.events
@@ -33,19 +48,20 @@ class EntryStore:
         refused = await m.insert_new(self._events, [document_of(entry) for entry in entries])
         return {entries[position].task for position in refused}
 
-    async def of_tasks(self, task_ids: Iterable[str]) -> list[Entry]:
+    async def of_tasks(self, task_ids: Iterable[str]) -> Sequence[Entry | Unreadable]:
         tasks = m.among(task_ids)
         return await self._find({"task": tasks}) if tasks["$in"] else []
 
-    async def of_batch(self, batch_id: str) -> list[Entry]:
+    async def of_batch(self, batch_id: str) -> Sequence[Entry | Unreadable]:
         return await self._find({"task": m.in_batch(batch_id)})
 
-    async def first_of_batch(self, batch_id: str) -> list[Entry]:
-        return await self._find({"task": m.in_batch(batch_id), "seq": 1}, limit=1)
+    async def first_of_batch(self, batch_id: str) -> Sequence[Entry | Unreadable]:
+        """A few, in case the very first cannot be read."""
+        return await self._find({"task": m.in_batch(batch_id), "seq": 1}, limit=3)
 
-    async def _find(self, query: m.Document, limit: int = 0) -> list[Entry]:
+    async def _find(self, query: m.Document, limit: int = 0) -> Sequence[Entry | Unreadable]:
         found = await m.find(self._events, query, sort=IN_ORDER, projection={"_id": 0}, limit=limit)
-        return [entry_of(document) for document in found]
+        return [_read(document) for document in found]
 
     async def existing(self, task_ids: Iterable[str]) -> set[str]:
         return set(

@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import structlog
@@ -18,9 +20,10 @@ from serpherd_core.domain.tasks.task import Task, fold
 from serpherd_core.messaging.bus import Bus
 from serpherd_core.runtime import clock
 from serpherd_core.stores.deliveries import DeliveryStore
-from serpherd_core.stores.entries import EntryStore
+from serpherd_core.stores.entries import EntryStore, Unreadable
 from serpherd_core.stores.finished import FinishedStore
 from serpherd_core.stores.mongo import Session
+from serpherd_core.stores.parked import ParkedStore
 from serpherd_core.stores.pools import PoolStore
 from serpherd_core.stores.transactions import Transactions
 
@@ -38,6 +41,12 @@ class Change(NamedTuple):
 OnDurable = Callable[[Iterable[Change]], None]
 
 
+def _readable(entry: Entry | Unreadable) -> Entry:
+    if isinstance(entry, Unreadable):
+        raise ValueError(entry.error)
+    return entry
+
+
 @dataclass
 class EventLog:
     entries: EntryStore
@@ -45,6 +54,7 @@ class EventLog:
     _pools: PoolStore
     _finished: FinishedStore
     _deliveries: DeliveryStore
+    _parked: ParkedStore
     _bus: Bus
 
     async def create(
@@ -72,7 +82,24 @@ class EventLog:
             self._publish([(task, task.request)], task.created_at)
 
     async def load(self, task_ids: Iterable[str]) -> dict[str, Task]:
-        return fold(await self.entries.of_tasks(task_ids))
+        """A task that does not exist is left out, and so is one that has to be parked."""
+        return await self.fold(await self.entries.of_tasks(task_ids))
+
+    async def fold(self, entries: Iterable[Entry | Unreadable]) -> dict[str, Task]:
+        tasks: dict[str, Task] = {}
+        for task_id, own in groupby(entries, attrgetter("task")):
+            try:
+                tasks |= fold(map(_readable, own))
+            except Exception as error:
+                await self._park(task_id, f"The task's log cannot be read: {error}")
+        return tasks
+
+    async def _park(self, task_id: str, reason: str) -> None:
+        """Its log stays as it is. Out of its pool and the deliveries, it holds up no other."""
+        if await self._parked.add_task(task_id, reason):
+            log.error("task parked", task_id=task_id, error=reason)
+        await self._pools.forget([task_id])
+        await self._deliveries.forget([task_id])
 
     async def commit(
         self,

@@ -1,6 +1,6 @@
 """One small row for each finished task, for lists, batch counts, usage and retention."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 
 from bson import ObjectId
@@ -10,10 +10,10 @@ from serpherd_core.stores import mongo as m
 
 INDEXES = {
     "finished_tasks": [
-        m.index("finished_at"),  # older_than, and usage
-        m.index("owner", "_id"),  # this and the rest serve lists of tasks
+        m.index("finished_at", "_id"),  # older_than, and usage
+        m.index("owner", "kind", "_id"),  # this and the rest serve lists of tasks
         m.index("owner", "state", "_id", where={"state": {"$in": ["failed", "cancelled"]}}),
-        m.index("tags", "_id", where={"tags": {"$exists": True}}),
+        m.index("owner", "tags", "_id", where={"tags": {"$exists": True}}),
     ]
 }
 PAGE = 1000
@@ -57,10 +57,17 @@ class FinishedStore:
         last = max((group["last"] for group in groups), default=None)
         return {group["_id"]: group["count"] for group in groups}, last
 
-    async def older_than(self, cutoff: datetime) -> AsyncIterator[list[str]]:
-        old = self._rows.find({"finished_at": {"$lt": cutoff}}, ["_id"], batch_size=PAGE)
-        while page := await old.to_list(PAGE):
-            yield [str(row["_id"]) for row in page]
+    async def older_than(
+        self, cutoff: datetime, after: tuple[datetime, str] | None
+    ) -> list[tuple[datetime, str]]:
+        """A page of ends and ids, in that order."""
+        query: m.Document = {"finished_at": {"$lt": cutoff}}
+        if after:
+            query["finished_at"]["$gte"] = after[0]
+            query["$nor"] = [{"finished_at": after[0], "_id": {"$lte": ObjectId(after[1])}}]
+        order = [("finished_at", 1), ("_id", 1)]
+        found = await m.find(self._rows, query, projection=["finished_at"], sort=order, limit=PAGE)
+        return [(row["finished_at"], str(row["_id"])) for row in found]
 
     async def remove(self, task_ids: Iterable[str]) -> None:
         await self._rows.delete_many({"_id": m.among(task_ids)})

@@ -1,9 +1,10 @@
 """The connection to MongoDB, its collections, and helpers for queries. Only this imports Motor."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
+import bson
 import msgspec
 from bson import ObjectId
 from motor.motor_asyncio import (
@@ -21,21 +22,24 @@ Document = dict[str, Any]
 Collection = AsyncIOMotorCollection[Document]
 Session = AsyncIOMotorClientSession
 
+APP_NAME = "serpherd"
 DUPLICATE_KEY = 11000
 # Losing such a write is the same as dying just before it, which the sweep repairs.
 REPAIRABLE = WriteConcern(w=1, j=False)
 
 
 class Mongo:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, is_patient: bool = False) -> None:
+        """A patient client waits for as long as an index takes to build."""
         self.client: AsyncIOMotorClient[Document] = AsyncIOMotorClient(
             url,
+            appname=APP_NAME,
             w="majority",
             journal=True,
             tz_aware=True,
             serverSelectionTimeoutMS=1500,
             connectTimeoutMS=3000,
-            socketTimeoutMS=60_000,
+            socketTimeoutMS=None if is_patient else 60_000,
             heartbeatFrequencyMS=2000,
         )
         self.database = db = self.client.get_default_database()
@@ -45,7 +49,8 @@ class Mongo:
         }
 
     async def ping(self) -> None:
-        await self.database.meta.find_one()
+        """A read that every shard must answer."""
+        await self.database.events.find_one({"_id": 0}, max_time_ms=3000)
 
 
 def index(*fields: str, where: Document | None = None, **options: Any) -> IndexModel:
@@ -82,6 +87,18 @@ async def find(collection: Collection, query: Document, **options: Any) -> list[
     """Every match, in one round trip if they fit: the default first batch is only 101."""
     cursor = collection.find(query, batch_size=100_000, **options)
     return await cursor.to_list(None)
+
+
+async def pages(
+    collection: Collection, query: Document, size: int, **options: Any
+) -> AsyncGenerator[list[Document], None]:
+    """For documents that may be large: a page is one reply, which MongoDB keeps within 16 MB."""
+    cursor = collection.find_raw_batches(query, batch_size=size, **options)
+    try:
+        async for batch in cursor:
+            yield bson.decode_all(cast(bytes, batch), collection.codec_options)
+    finally:
+        await cursor.close()
 
 
 async def find_ids(collection: Collection, query: Document, **options: Any) -> list[str]:

@@ -1,15 +1,18 @@
 """The connection to MySQL."""
 
 import asyncio
+import math
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 import sqlalchemy
-from sqlalchemy import Executable, make_url, text
-from sqlalchemy.exc import DBAPIError, IntegrityError
+from sqlalchemy import Executable, event, make_url, text
+from sqlalchemy.exc import DBAPIError, DisconnectionError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from serpherd_core.runtime.outages import OutageError
 from serpherd_core.stores import DuplicateError
@@ -17,10 +20,13 @@ from serpherd_core.stores import DuplicateError
 T = TypeVar("T")
 Row = sqlalchemy.Row[*tuple[Any, ...]]
 
-TIMEOUT_SECONDS = 30
+TIMEOUT_SECONDS = 4
+# MySQL ends a transaction's connection after this much silence, so a frozen process holds no lock.
+SILENT_SECONDS = 5
 COLLISIONS = frozenset({1205, 1213})  # a lock time-out, a deadlock
 # Too many connections, shutting down, read-only after a fail-over, or killed; and the client's own.
-UNAVAILABLE = frozenset({1040, 1053, 1290, 1317, 1836, 1927, 4031, *range(2000, 3000)})
+DISK_FULL = {3, 1021, 1030, 1114, 1180}
+UNAVAILABLE = frozenset({*DISK_FULL, 1040, 1053, 1290, 1317, 1836, 1927, 4031, *range(2000, 3000)})
 
 
 def error_code(error: DBAPIError) -> int | None:
@@ -28,46 +34,64 @@ def error_code(error: DBAPIError) -> int | None:
     return code if isinstance(code, int) else None
 
 
-def _engine(url: str, isolation: str) -> AsyncEngine:
+def _engine(url: str, isolation: str, **driver_options: str) -> AsyncEngine:
     return create_async_engine(
         make_url(url).set(drivername="mysql+asyncmy").update_query_dict({"charset": "utf8mb4"}),
         isolation_level=isolation,
         skip_autocommit_rollback=True,
         pool_size=3,
+        pool_use_lifo=True,
         pool_timeout=5,
         pool_recycle=1800,
         hide_parameters=True,
-        connect_args={"allow_public_key_retrieval": True, "connect_timeout": 2},
+        connect_args={"allow_public_key_retrieval": True, "connect_timeout": 2, **driver_options},
     )
+
+
+def _drop_idle_connections(engine: AsyncEngine) -> None:
+    """Replace a pooled connection that MySQL is about to end for its silence."""
+
+    @event.listens_for(engine.sync_engine, "checkin")
+    def note_use(_connection: object, entry: ConnectionPoolEntry) -> None:
+        entry.info["used_at"] = time.monotonic()
+
+    @event.listens_for(engine.sync_engine, "checkout")
+    def check(_connection: object, entry: ConnectionPoolEntry, _proxy: object) -> None:
+        if time.monotonic() - entry.info.pop("used_at", math.inf) > SILENT_SECONDS - 1:
+            raise DisconnectionError
 
 
 class MySQL:
     def __init__(self, url: str) -> None:
-        self._reads = _engine(url, "AUTOCOMMIT")
-        self._writes = _engine(url, "READ COMMITTED")
+        self._statements = _engine(url, "AUTOCOMMIT")
+        limit = f"SET wait_timeout = {SILENT_SECONDS}, net_write_timeout = {SILENT_SECONDS}"
+        self._transactions = _engine(url, "READ COMMITTED", init_command=limit)
+        _drop_idle_connections(self._transactions)
 
     async def read(self, statement: Executable) -> Sequence[Row]:
         async def fetch(connection: AsyncConnection) -> Sequence[Row]:
             return (await connection.execute(statement)).all()
 
-        return await self.reading(fetch)
-
-    async def reading(self, work: Callable[[AsyncConnection], Awaitable[T]]) -> T:
-        """Run several reads on one connection."""
-        return await self._run(self._reads, work)
+        return await self._run(self._statements, fetch)
 
     async def write(self, statement: Executable) -> int:
-        """Run one statement, and give the number of rows that it matched."""
-        result = await self.transaction(lambda connection: connection.execute(statement))
-        return result.rowcount
+        """Run one statement that is safe to repeat, and give the number of rows that it matched."""
+        return (await self._run(self._statements, lambda db: db.execute(statement))).rowcount
 
-    async def transaction(self, work: Callable[[AsyncConnection], Awaitable[T]]) -> T:
+    async def transaction(
+        self, work: Callable[[AsyncConnection], Awaitable[T]], seconds: float = TIMEOUT_SECONDS
+    ) -> T:
         """Run `work` all or nothing. After a deadlock the whole of it runs again."""
-        return await self._run(self._writes, work)
+        return await self._run(self._transactions, work, seconds)
 
-    async def _run(self, engine: AsyncEngine, work: Callable[[AsyncConnection], Awaitable[T]]) -> T:
+    async def _run(
+        self,
+        engine: AsyncEngine,
+        work: Callable[[AsyncConnection], Awaitable[T]],
+        seconds: float = TIMEOUT_SECONDS,
+    ) -> T:
         for _ in range(3):
-            async with _own_errors(), asyncio.timeout(TIMEOUT_SECONDS), engine.connect() as db:
+            async with _own_errors(), asyncio.timeout(seconds), engine.connect() as db:
                 try:
                     result = await work(db)
                 except DBAPIError as error:
@@ -75,7 +99,7 @@ class MySQL:
                     if error.connection_invalidated or error_code(error) in COLLISIONS:
                         continue
                     raise
-                if engine is self._writes:
+                if engine is self._transactions:
                     await db.commit()
                 return result
         raise OutageError("MySQL is too busy")
@@ -84,8 +108,9 @@ class MySQL:
     async def exclusively(self) -> AsyncIterator[AsyncConnection]:
         """A connection that holds this database's lock for migrations and first starts."""
         take = text("SELECT GET_LOCK(MD5(CONCAT('serpherd/', DATABASE())), 10)")
-        async with _own_errors(), self._writes.connect() as connection:
+        async with _own_errors(), self._transactions.connect() as connection:
             try:
+                await connection.execute(text("SET wait_timeout = 600"))  # it waits on MongoDB too
                 while not await connection.scalar(take):
                     pass
                 await connection.commit()
@@ -98,8 +123,8 @@ class MySQL:
         await self.read(text("SELECT 1"))
 
     async def close(self) -> None:
-        await self._reads.dispose()
-        await self._writes.dispose()
+        await self._statements.dispose()
+        await self._transactions.dispose()
 
 
 @asynccontextmanager

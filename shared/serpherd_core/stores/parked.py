@@ -1,15 +1,16 @@
-"""Dead letters: the messages, and the adopted documents, that a service could not handle."""
+"""Dead letters: the messages, tasks and documents that a service could not handle."""
 
 from collections.abc import Sequence
 from datetime import datetime
 
-from bson import json_util
+from bson import ObjectId, json_util
 from msgspec import Struct
 
 from serpherd_core.runtime import clock
 from serpherd_core.stores import mongo as m
 
 BODY_BYTES = 15 << 20
+TASK = "task"  # stands for the service of a task that is parked, under its own id
 
 
 class Parked(Struct):
@@ -30,6 +31,14 @@ class ParkedStore:
         body = what if isinstance(what, bytes) else json_util.dumps(what).encode()
         about = {"service": service, "error": error[:2000], "parked_at": clock.now()}
         await self._parked.insert_one(about | {"body": body[:BODY_BYTES]}, session=session)
+
+    async def add_task(self, task_id: str, error: str) -> bool:
+        """False if it is parked already."""
+        about = {"service": TASK, "error": error[:2000], "parked_at": clock.now(), "body": b""}
+        return not await m.insert_new(self._parked, [about | {"_id": ObjectId(task_id)}])
+
+    async def count_tasks(self, batch_id: str) -> int:
+        return await self._parked.count_documents({"_id": m.in_batch(batch_id), "service": TASK})
 
     async def find(self, ids: Sequence[str] = ()) -> list[Parked]:
         """Those with these ids, or all."""

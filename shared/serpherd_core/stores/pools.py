@@ -19,13 +19,14 @@ from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores import mongo as m
 
 READY, UNFINISHED = {"stage": "ready"}, {"stage": {"$ne": "settling"}}
+BY_STAGE = "stage_1_due_1"
 INDEXES = {
     kind.pool: [
         m.index("stage", "due"),  # due
         m.index("stage", "lane", "_id", where=READY),  # ready_lanes, lane_heads
         m.index("identity"),  # leaders, followers
         m.index("owner", "_id"),  # count, oldest, and lists of tasks
-        m.index("tags", "_id", where={"tags": {"$exists": True}}),
+        m.index("owner", "tags", "_id", where={"tags": {"$exists": True}}),
     ]
     for kind in KINDS.values()
 }
@@ -149,6 +150,10 @@ class PoolStore:
         query = UNFINISHED | m.given(owner=owner, _id=m.in_batch(batch_id) if batch_id else None)
         return [str(each["_id"]) for each in await self._find(query, ["_id"], limit=1000)]
 
+    async def has_unfinished(self, batch_id: str) -> bool:
+        query = UNFINISHED | {"_id": m.in_batch(batch_id)}
+        return bool(await self._find(query, ["_id"], limit=1, hint="_id_"))
+
     async def stages(self, task_ids: Iterable[str]) -> dict[str, str]:
         """The stage of each of these tasks that is in a pool."""
         found = await self._find({"_id": m.among(task_ids)}, ["stage"])
@@ -168,8 +173,10 @@ class PoolStore:
         return min(((str(each["_id"]), each.get("owner")) for each in found), default=None)
 
     async def count(self, owner: int | None = None, stage: Stage | None = None) -> int:
-        query = m.given(owner=owner, stage=stage)
-        return sum([await pool.count_documents(query) for pool in self._pools.values()])
+        """This reads an index entry for each task of the stage or, without one, of the owner."""
+        query, options = m.given(owner=owner, stage=stage), m.given(hint=stage and BY_STAGE)
+        counts = (p.count_documents(query, **options) for p in self._pools.values())
+        return sum(await asyncio.gather(*counts))
 
     async def size(self) -> int:
         """How many documents both pools hold, from the store's own counters."""

@@ -96,7 +96,7 @@ class ProxyStore(RecordStore):
             await db.execute(upsert.on_duplicate_key_update(changed), rows)
             return int((await db.execute(count)).scalar_one() - before)
 
-        return await self._mysql.transaction(work)
+        return await self._mysql.transaction(work, seconds=4 + len(rows) / 1000)
 
     async def delete(self, proxy_id: int) -> bool:
         is_found = await self._mysql.write(proxies.delete().where(proxies.c.id == proxy_id))

@@ -1,36 +1,61 @@
 """The connection to Redis. Nothing waits for it: while it is down, each call gives None."""
 
-import time
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 import structlog
 from redis import asyncio as driver
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
 from redis.exceptions import RedisError
 
 log = structlog.get_logger()
 T = TypeVar("T")
 
-REST_SECONDS = 1  # after a failure, so that a hanging Redis does not slow every batch
+ANSWER_SECONDS = 1
 
 
 class Redis:
     def __init__(self, url: str) -> None:
-        self.client = driver.Redis.from_url(url, socket_timeout=2, socket_connect_timeout=1)
-        self._resting_until = 0.0
+        self.client = driver.Redis.from_url(
+            url,
+            retry=Retry(NoBackoff(), 0),
+            socket_timeout=ANSWER_SECONDS,
+            socket_connect_timeout=ANSWER_SECONDS,
+        )
+        self._awaiting_return: asyncio.Task[None] | None = None
 
     async def if_up(self, call: Callable[[], Awaitable[T]]) -> T | None:
-        if time.monotonic() < self._resting_until:
+        """After a failure only a background ping tries Redis, so a frozen one slows nothing."""
+        if self._awaiting_return:
             return None
-        for _ in range(2):  # the first try may meet a connection from before a restart
+        for _ in range(2):
             try:
                 return await call()
             except (RedisError, OSError) as error:
                 reason = type(error).__name__
                 await self.client.connection_pool.disconnect(inuse_connections=False)
-        log.warning("running without Redis", reason=reason)
-        self._resting_until = time.monotonic() + REST_SECONDS
+                # Any other error may come from a connection that dates from before a restart.
+                if isinstance(error, driver.TimeoutError):
+                    break
+        if not self._awaiting_return:
+            log.warning("running without Redis", reason=reason)
+            self._awaiting_return = asyncio.create_task(self._await_return())
         return None
+
+    async def _await_return(self) -> None:
+        while self._awaiting_return:
+            await asyncio.sleep(0.5)
+            with suppress(RedisError, OSError):
+                await self.client.ping()
+                self._awaiting_return = None
+
+    async def close(self) -> None:
+        if self._awaiting_return:
+            self._awaiting_return.cancel()
+        await self.client.aclose()
 
     async def ping(self) -> bool:
         return bool(await self.if_up(self.client.ping))

@@ -6,10 +6,12 @@ from pymongo.errors import OperationFailure
 from sqlalchemy import Connection, text
 from sqlalchemy.exc import DBAPIError
 
+from serpherd_core.domain.tasks.kinds import KINDS
 from serpherd_core.runtime.outages import OutageError, retry_during_outage
 from serpherd_core.runtime.settings import Settings, SettingsError
 from serpherd_core.runtime.vault import Vault
 from serpherd_core.stores import (
+    answers,
     checks,
     deliveries,
     entries,
@@ -24,15 +26,51 @@ from serpherd_core.stores.mongo import Mongo
 from serpherd_core.stores.mysql import MySQL, error_code
 from serpherd_core.stores.tables import proxies, servers
 
-VERSION = 1  # of both stores' schemas, and the name of the latest Alembic revision
+VERSION = 2  # of both stores' schemas, and the name of the latest Alembic revision
 NO_SUCH_TABLE = 1146
 
 
+REPLACED_INDEXES = {  # those of version 1
+    "finished_tasks": {"finished_at_1", "owner_1__id_1", "tags_1__id_1"},
+    **{kind.pool: {"tags_1__id_1"} for kind in KINDS.values()},
+}
+# docs/performance.md gives the reasons.
+SHARD_KEYS = {
+    "events": "task",
+    "answers": "_id",
+    "finished_tasks": "_id",
+    "deliveries": "_id",
+    "checks": "tracker",
+}
+
+
 async def create_indexes(mongo: Mongo) -> None:
-    stores = entries, pools, finished, deliveries, notices, idempotency, usage, trackers, checks
-    for store in stores:
+    of_tasks = entries, answers, pools, finished, deliveries, notices, idempotency, usage
+    for store in (*of_tasks, trackers, checks):
         for name, indexes in store.INDEXES.items():
-            await mongo.database[name].create_indexes(indexes)
+            collection = mongo.database[name]
+            await collection.create_indexes(indexes)
+            for old in REPLACED_INDEXES.get(name, set()) & set(
+                await collection.index_information()
+            ):
+                await collection.drop_index(old)
+
+
+async def shard(mongo: Mongo) -> None:
+    """Spread the collections that grow with time over the shards. Safe to repeat."""
+    if (await mongo.client.admin.command("hello")).get("msg") != "isdbgrid":
+        raise SettingsError("--shard: SERPHERD_MONGO_URL must lead to mongos, a cluster's router.")
+    for name, field in SHARD_KEYS.items():
+        collection = mongo.database[name]
+        await collection.create_index([(field, "hashed")])
+        await mongo.client.admin.command(
+            "shardCollection", collection.full_name, key={field: "hashed"}
+        )
+
+
+def fingerprint(secret_key: str) -> str:
+    """Tells keys apart, and gives none away."""
+    return Vault(secret_key).key_for("fingerprint").hex()
 
 
 def _upgrade_tables(connection: Connection) -> None:
@@ -56,6 +94,8 @@ async def _mysql_version(mysql: MySQL) -> int:
 async def _prepare(mongo: Mongo, mysql: MySQL, key: str, migrate: bool, new_key: bool) -> None:
     this = {"_id": "schema"}
     record = await mongo.database.meta.find_one(this) or {"version": 0}
+    if record.get("restoring"):
+        raise SettingsError("A restore has not finished. Run `serpherd restore --replace` again.")
     versions = {record["version"]}
     try:
         versions.add(await _mysql_version(mysql))
@@ -89,14 +129,21 @@ async def _prepare(mongo: Mongo, mysql: MySQL, key: str, migrate: bool, new_key:
 
 
 async def prepare(
-    settings: Settings, *, migrate: bool, new_key: bool = False, wait: bool = True
+    settings: Settings,
+    *,
+    migrate: bool,
+    new_key: bool = False,
+    wait: bool = True,
+    sharded: bool = False,
 ) -> None:
     """Migrate the stores, or check that they need no migration. `wait` sits out an outage."""
-    mongo, mysql = Mongo(settings.mongo_url), MySQL(settings.mysql_url)
-    key = Vault(settings.secret_key).key_for("fingerprint").hex()
+    mongo, mysql = Mongo(settings.mongo_url, is_patient=migrate), MySQL(settings.mysql_url)
+    key = fingerprint(settings.secret_key)
     try:
         attempt = partial(_prepare, mongo, mysql, key, migrate, new_key)
         await (retry_during_outage(attempt) if wait else attempt())
+        if sharded:
+            await shard(mongo)
     except DBAPIError as error:
         raise SettingsError(f"SERPHERD_MYSQL_URL: MySQL said {error.orig}") from None
     except OperationFailure as error:

@@ -53,7 +53,8 @@ class ServerStore(RecordStore):
             shared = (await db.execute(SHARED)).one()
             return fleet_in(await db.execute(SERVERS), shared, without_proxy)
 
-        return await self._mysql.reading(fetch)
+        # As a transaction, which each second also keeps a dispatcher's connection open.
+        return await self._mysql.transaction(fetch)
 
     async def limits_and_counters(self) -> Fleet:
         """The fleet without its servers."""

@@ -7,6 +7,7 @@ from bson import ObjectId
 
 from serpherd_core.domain.tasks.task import FINAL, State
 from serpherd_core.stores import mongo as m
+from serpherd_core.stores.pools import BY_STAGE
 
 STAGES = {"queued": ["new", "ready", "backoff", "sharing"], "running": ["running"]}
 
@@ -35,9 +36,11 @@ class TaskLists:
         for kind, pool in self._pools.items():  # the pools first, since tasks move from there
             if wanted.state not in FINAL and wanted.kind in (None, kind):
                 stage = {"stage": {"$in": STAGES[wanted.state]}} if wanted.state else {}
-                found += await m.find_ids(pool, query | stage, **options)
+                few = m.given(hint=BY_STAGE if wanted.state == "running" else None)
+                found += await m.find_ids(pool, query | stage, **options | few)
         if wanted.state not in STAGES:
-            query |= m.given(state=wanted.state, kind=wanted.kind)
+            # Naming every kind lets the index on owner, kind and id give the order.
+            query |= m.given(state=wanted.state, kind=wanted.kind or {"$in": list(self._pools)})
             found += await m.find_ids(self._database.finished_tasks, query, **options)
         return sorted(set(found), reverse=not oldest_first)[:limit]
 

@@ -149,11 +149,20 @@ class TrackerStore:
 
     async def lock_due(
         self, kind: type[Tracker], now: datetime, limit: int, session: m.Session
-    ) -> list[Tracker]:
-        """The longest due. Locking the first tells a rival scheduler before it does any work."""
+    ) -> tuple[list[Tracker], dict[str, Exception]]:
+        """The longest due, and the ids of those among them that cannot be read.
+
+        Locking the first tells a rival scheduler before it does any work.
+        """
         options: m.Document = {"sort": [("next_run_at", 1)], "session": session}
-        first = await self._of[kind].find_one_and_update(due_by(now), LOCK, **options)
-        return await self._find(kind, due_by(now), limit=limit, **options) if first else []
+        trackers, unreadable = [], dict[str, Exception]()
+        if await self._of[kind].find_one_and_update(due_by(now), LOCK, **options):
+            for document in await m.find(self._of[kind], due_by(now), limit=limit, **options):
+                try:
+                    trackers.append(tracker_of(document))
+                except ValueError as error:
+                    unreadable[str(document["_id"])] = error
+        return trackers, unreadable
 
     async def update(
         self, kind: type[Tracker], changes: Mapping[str, m.Document], session: m.Session

@@ -9,7 +9,7 @@ from pymongo.errors import DuplicateKeyError, PyMongoError
 
 from serpherd_core.runtime.outages import OutageError
 from serpherd_core.stores import DuplicateError
-from serpherd_core.stores.mongo import Document, Mongo
+from serpherd_core.stores.mongo import APP_NAME, Document, Mongo
 from serpherd_core.stores.mongo import Session as Session
 
 log = structlog.get_logger()
@@ -42,7 +42,7 @@ class Transactions:
         return result
 
     async def run_past_stalled(self, work: Callable[[Session], Awaitable[T]]) -> T:
-        """Like `run`, but while it is held up, transactions that stand still are aborted.
+        """Like `run`, but while it is held up, our own stalled transactions are aborted.
 
         MongoDB keeps a killed process's locks for a minute, which would cost a tracker a period.
         Aborting is always safe: if the transaction's owner is alive after all, it starts again.
@@ -56,8 +56,8 @@ class Transactions:
     async def _abort_stalled(self) -> None:
         admin = self._client.admin
         idle_transactions: list[Document] = [
-            {"$currentOp": {"idleSessions": True}},  # only this database user's
-            {"$match": {"type": "idleSession", "transaction": {"$exists": True}}},
+            {"$currentOp": {"idleSessions": True, "localOps": True}},  # only this database user's
+            {"$match": {"type": "idleSession", "appName": APP_NAME, "transaction": {"$ne": None}}},
             {"$project": {"id": "$lsid.id", "worked": "$transaction.timeActiveMicros"}},
         ]
         before: list[Document] = []

@@ -1,14 +1,16 @@
 """Counts of finished tasks, for each owner, engine and minute.
 
 The scheduler rolls up each minute once it is well past. Later minutes are counted on request.
+After two days, minutes are merged into their day.
 """
 
+import asyncio
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from serpherd_core.stores import mongo as m
 
-INDEXES = {"usage": [m.index("owner", "minute"), m.index("minute")]}
+INDEXES = {n: [m.index("owner", "minute"), m.index("minute")] for n in ("usage", "usage_days")}
 MARK = {"_id": "rolled up until"}
 BEGINNING = datetime(2000, 1, 1, tzinfo=UTC)
 LAG = timedelta(minutes=10)  # time for the sweep to add a row that a crash left out
@@ -28,53 +30,74 @@ COUNTS: dict[str, Any] = {
 }
 
 
-def _count(match: m.Document) -> list[m.Document]:
-    minute = {"$dateTrunc": {"date": "$finished_at", "unit": "minute"}}
-    key = {"owner": "$owner", "engine": "$engine", "minute": minute}
+SUMS = {name: f"${name}" for name in COUNTS}
+
+
+def _count(match: m.Document, counts: m.Document, time: str, unit: str) -> list[m.Document]:
+    start = {"$dateTrunc": {"date": f"${time}", "unit": unit}}
+    key = {"owner": "$owner", "engine": "$engine", "minute": start}
     return [
         {"$match": match},
-        {"$group": {"_id": key, **{name: {"$sum": each} for name, each in COUNTS.items()}}},
+        {"$group": {"_id": key, **{name: {"$sum": each} for name, each in counts.items()}}},
         {"$set": {name: f"$_id.{name}" for name in key}},
     ]
 
 
+async def _mark_of(collection: m.Collection) -> datetime:
+    mark = await collection.find_one(MARK)
+    return mark["until"] if mark else BEGINNING
+
+
+async def _merge(
+    source: m.Collection, counting: list[m.Document], into: m.Collection, until: datetime
+) -> None:
+    """Safe to repeat, even on a period that is partly purged: the larger count stays."""
+    larger = {"$cond": [{"$gt": ["$$new.tasks", "$tasks"]}, "$$new", "$$ROOT"]}
+    merge = {"into": into.name, "whenMatched": [{"$replaceWith": larger}]}
+    await m.aggregate(source, *counting, {"$merge": merge})
+    await into.update_one(MARK, {"$max": {"until": until}}, upsert=True)
+
+
 class UsageStore:
     def __init__(self, mongo: m.Mongo) -> None:
-        self._usage, self._finished = mongo.database.usage, mongo.database.finished_tasks
+        database = mongo.database
+        self._finished = database.finished_tasks
+        self._minutes, self._days = database.usage, database.usage_days
 
     async def rolled_up_until(self) -> datetime:
-        mark = await self._usage.find_one(MARK)
-        return mark["until"] if mark else BEGINNING
+        return await _mark_of(self._minutes)
 
     async def roll_up(
         self, now: datetime, *, at_least_until: datetime = BEGINNING, again: bool = False
     ) -> None:
-        """Count the minutes that have closed since the last time or, `again`, all of them.
-
-        Safe to repeat, even on a minute that retention has begun to purge: the larger count stays.
-        """
-        since = BEGINNING if again else await self.rolled_up_until()
+        """Count the minutes and days that have closed since the last time or, `again`, all."""
+        since = BEGINNING if again else await _mark_of(self._minutes)
         until = max(now - LAG, at_least_until).replace(second=0, microsecond=0)
         if since < until:
-            closed = _count({"finished_at": {"$gte": since, "$lt": until}})
-            larger = {"$cond": [{"$gt": ["$$new.tasks", "$tasks"]}, "$$new", "$$ROOT"]}
-            merge = {"into": self._usage.name, "whenMatched": [{"$replaceWith": larger}]}
-            await m.aggregate(self._finished, *closed, {"$merge": merge})
-            await self._usage.update_one(MARK, {"$max": {"until": until}}, upsert=True)
+            closed = {"finished_at": {"$gte": since, "$lt": until}}
+            counting = _count(closed, COUNTS, "finished_at", "minute")
+            await _merge(self._finished, counting, self._minutes, until)
+        day = (until - timedelta(days=2)).replace(hour=0, minute=0)
+        if await self._minutes.find_one(old := {"minute": {"$lt": day}}):
+            await _merge(self._minutes, _count(old, SUMS, "minute", "day"), self._days, day)
+            await self._minutes.delete_many(old)
 
     async def totals(
         self, owner: int | None, since: datetime, by: Literal["minute", "day", "engine"]
     ) -> list[m.Document]:
         """The counts since a time, in order of `by`. Without an owner, everyone's."""
-        mark = await self.rolled_up_until()
+        day, mark = await asyncio.gather(_mark_of(self._days), _mark_of(self._minutes))
         whose = m.given(owner=owner)
         key = "$engine" if by == "engine" else {"$dateTrunc": {"date": "$minute", "unit": by}}
-        recent = _count({"finished_at": {"$gte": max(since, mark)}, **whose})
+        days = {"$match": whose | {"minute": {"$gte": since, "$lt": day}}}
+        latest = whose | {"finished_at": {"$gte": max(since, mark)}}
+        recent = _count(latest, COUNTS, "finished_at", "minute")
         return await m.aggregate(
-            self._usage,
-            {"$match": {**whose, "minute": {"$gte": since, "$lt": mark}}},
+            self._minutes,
+            {"$match": whose | {"minute": {"$gte": max(since, day), "$lt": mark}}},
+            {"$unionWith": {"coll": self._days.name, "pipeline": [days]}},
             {"$unionWith": {"coll": self._finished.name, "pipeline": recent}},
-            {"$group": {"_id": key, **{name: {"$sum": f"${name}"} for name in COUNTS}}},
+            {"$group": {"_id": key, **{name: {"$sum": each} for name, each in SUMS.items()}}},
             {"$sort": {"_id": 1}},
             {"$set": {by: "$_id"}},
             {"$unset": "_id"},

@@ -1,5 +1,6 @@
 """Reading request bodies within limits, and writing JSON."""
 
+import asyncio
 import codecs
 from collections.abc import Callable, Coroutine
 from typing import Any
@@ -10,6 +11,7 @@ from fastapi.routing import APIRoute
 from starlette.datastructures import MutableHeaders
 
 from serpherd_core.domain.tasks.views import encode_json
+from serpherd_core.runtime import clock
 from serpherd_core.web.problems import ProblemError, invalid
 
 MIB = 1 << 20
@@ -17,17 +19,19 @@ BODY_LIMIT = 4 * MIB
 DEPTH_LIMIT = 32
 
 
-async def read_body(request: Request, limit: int) -> bytes:
-    """The body, or a 413 as soon as it is known to pass the limit."""
+async def read_body(request: Request, limit: int, silent_seconds: float | None = None) -> bytes:
+    """The body, or a 413 as soon as it passes the limit. Silence raises `TimeoutError`."""
     declared = request.headers.get("content-length", "")
     size = int(declared) if declared.isdecimal() else 0
     chunks = []
     if size <= limit:
         size = 0
-        async for chunk in request.stream():
-            if (size := size + len(chunk)) > limit:
-                break
-            chunks.append(chunk)
+        async with asyncio.timeout(silent_seconds) as silence:
+            async for chunk in request.stream():
+                if (size := size + len(chunk)) > limit:
+                    break
+                chunks.append(chunk)
+                silence.reschedule(silent_seconds and clock.monotonic() + silent_seconds)
     if size > limit:
         detail = f"The body is larger than the limit of {limit // MIB} MiB."
         # Closing stops the server from reading the rest only to throw it away.

@@ -4,8 +4,9 @@ import asyncio
 import gc
 import resource
 import socket
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -17,15 +18,19 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from serpherd_core.messaging import asyncapi
 from serpherd_core.messaging.inbox import Inbox
 from serpherd_core.messaging.routing import SUBSCRIPTIONS
+from serpherd_core.runtime import progress
 from serpherd_core.runtime.outages import OutageError
 from serpherd_core.runtime.service import Service
 from serpherd_core.runtime.settings import SettingsError
 from serpherd_core.stores.all import Stores
 from serpherd_core.web.bodies import json_response
 from serpherd_core.web.problems import RESPONSES, answer_with_problems
+from serpherd_core.web.watchdog import StoreWatchdog
 
 STORE_UP = Gauge("serpherd_store_up", "Whether this process can reach a store.", ["store"])
 QUEUED = Gauge("serpherd_queue_messages", "Messages waiting in a service's queue.", ["queue"])
+STALLED = Gauge("serpherd_loop_stalled_seconds", "How long a loop has made no progress.", ["loop"])
+PING_SECONDS = 3
 
 
 class IgnoreTrailingSlash:
@@ -38,15 +43,16 @@ class IgnoreTrailingSlash:
         await self._app(scope, receive, send)
 
 
-async def store_states(stores: Stores) -> dict[str, bool]:
-    async def answers(check: Awaitable[object]) -> bool:
-        try:
-            return await asyncio.wait_for(check, 2) is not False
-        except Exception:
-            return False
+async def answers(ping: Callable[[], Awaitable[object]]) -> bool:
+    try:
+        return await asyncio.wait_for(ping(), PING_SECONDS) is not False
+    except Exception:
+        return False
 
+
+async def store_states(stores: Stores) -> dict[str, bool]:
     pinged: dict[str, Any] = {"mongodb": stores.mongo, "mysql": stores.mysql, "redis": stores.redis}
-    replies = await asyncio.gather(*(answers(each.ping()) for each in pinged.values()))
+    replies = await asyncio.gather(*(answers(each.ping) for each in pinged.values()))
     states = dict(zip(pinged, replies, strict=True))
     return {**states, "rabbitmq": stores.bus.is_connected}
 
@@ -73,6 +79,7 @@ def service_app(service: Service, stores: Stores, description: str = "") -> Fast
         redoc_url=None,
         responses=RESPONSES,
     )
+    app.add_middleware(StoreWatchdog, is_up=partial(answers, stores.mongo.ping))
     app.add_middleware(IgnoreTrailingSlash)
     answer_with_problems(app)
 
@@ -83,10 +90,13 @@ def service_app(service: Service, stores: Stores, description: str = "") -> Fast
 
     @app.get("/readyz", tags=["operations"])
     async def readyz() -> Response:
-        """200 while the stores that this service cannot work without answer, else 503."""
-        states = await store_states(stores)
-        ready = all(states[store] for store in needs)
-        return json_response({"ready": ready, "stores": states}, 200 if ready else 503)
+        """200 while the stores that it needs answer and its loops make progress, else 503."""
+        states, stalled = await store_states(stores), progress.stalled()
+        if not states["rabbitmq"]:  # that is reported as such, and stops no request
+            stalled = [job for job in stalled if job != "Bus.publish"]
+        ready = all(states[store] for store in needs) and not stalled
+        report = {"ready": ready, "stores": states, "stalled": stalled}
+        return json_response(report, 200 if ready else 503)
 
     @app.get("/asyncapi.json", include_in_schema=False)
     async def events() -> Response:
@@ -98,6 +108,8 @@ def service_app(service: Service, stores: Stores, description: str = "") -> Fast
         states = await store_states(stores)
         for store, is_up in states.items():
             STORE_UP.labels(store).set(is_up)
+        for job, seconds in progress.seconds_stalled().items():
+            STALLED.labels(job).set(seconds)
         with suppress(OutageError):
             if name in SUBSCRIPTIONS:
                 QUEUED.labels(name).set(await stores.bus.backlog(name))

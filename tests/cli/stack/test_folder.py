@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import socket
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import sys
 import psutil
 import pytest
 
-from serpherd_cli.stack import StackError, default_data_dir, ports, read_stack
+from serpherd_cli.stack import StackError, default_data_dir, ports, read_stack, versions
 from serpherd_cli.stack.folder import open_folder
 from serpherd_cli.stack.versions import pins
 
@@ -121,3 +122,18 @@ def test_remote_workers_are_given_an_address_of_this_machine():
     assert ports.from_elsewhere("0.0.0.0") in (outward or {"127.0.0.1"})
     assert ports.from_elsewhere("127.0.0.1") == ports.from_here("0.0.0.0") == "127.0.0.1"
     assert ports.http_url(ports.from_here("::"), 80) == "http://[::1]:80"
+
+
+@pytest.mark.parametrize(
+    ("release", "crashes"),
+    [
+        ("6.18.9", False),
+        ("6.19.0-rc1", True),
+        ("7.0.0-14-generic", True),
+        ("7.0.13", True),
+        ("7.0.14-200.fc44", False),
+    ],
+)
+def test_a_kernel_on_which_mongodb_8_crashes_gets_an_older_one(release, crashes, monkeypatch):
+    monkeypatch.setattr(platform, "release", lambda: release)
+    assert (versions.for_this_machine()["mongodb"] == ">=6,<8") == crashes

@@ -20,6 +20,8 @@ from serpherd_cli.stack.stores import StorePrograms
 from serpherd_cli.stack.versions import PREFERRED
 from tests.cli.stack.watching import listeners, living
 
+pytestmark = pytest.mark.system
+
 TEXT = "🍜 near me"
 
 

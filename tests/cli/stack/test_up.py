@@ -73,13 +73,23 @@ async def end(process, *numbers):
     return process.returncode
 
 
+@pytest.mark.system
 async def test_a_stack_runs_heals_and_comes_back_after_kill_9(tmp_path):
     data, port = tmp_path / "data", str(free_port())
     (tmp_path / ".env").write_text("SERPHERD_ADMIN_EMAIL=me@example.com\nSERPHERD_MYSQL_URL=no\n")
 
-    async with up(tmp_path, "--port", port, "--workers", "2", "--scale", "ingest=2") as process:
+    options = (
+        "--workers",
+        "2",
+        "--scale",
+        "ingest=2",
+        "--callbacks-port",
+        str(callbacks := free_port()),
+    )
+    async with up(tmp_path, "--port", port, *options) as process:
         first = await ready(tmp_path, process)
         assert first.api_url == f"http://127.0.0.1:{port}"
+        assert first.callbacks_url == f"http://127.0.0.1:{callbacks}"
         assert counts(first) == ONE_EACH | {"worker": 2, "ingest": 2}
         for pid in first.pids["ingest"]:
             assert listeners([psutil.Process(pid)]) == {("127.0.0.1", int(port))}
@@ -122,7 +132,8 @@ async def test_a_stack_runs_heals_and_comes_back_after_kill_9(tmp_path):
             second = await ready(tmp_path, process)
             assert living(orphans) == []
             assert counts(second) == ONE_EACH
-            assert (second.store_env, second.service_urls) == (first.store_env, first.service_urls)
+            assert second.store_env == first.store_env
+            assert second.service_urls["scheduler"] == first.service_urls["scheduler"]
             assert second.secret_key == first.secret_key
             assert second.api_key != first.api_key
             with admin(second) as api:

@@ -26,7 +26,7 @@ async def proxied(new_worker, captcha=lambda task, port: False, **fields):
     return used
 
 
-async def test_passwords_are_sealed_never_returned_and_reach_the_worker(
+async def test_passwords_are_encrypted_never_returned_and_reach_the_worker(
     user, admin, new_worker, stores
 ):
     assert await add(admin, 1, 1) == {"created": 1, "updated": 0, "encoding": "utf-8"}

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from serpherd_core.domain.fleet import Fleet, Server
 from serpherd_core.domain.tasks.lanes import Lane
+from serpherd_dispatcher.backlog import Backlog
 from serpherd_dispatcher.fair_queueing import FairQueue
 from serpherd_dispatcher.server_choice import LeaseRequest, LeaseRow, ServerChoice, allocate
 from serpherd_dispatcher.server_health import FAILING_TASKS, ServerHealth
@@ -72,7 +73,7 @@ def test_identical_tasks_get_one_lease_unless_one_wants_a_fresher_scrape():
     fleet = Fleet([server(1)])
     _, grants, passed = allocate(fleet, LeaseRequest([one, twin], "ab"), [], at(1))
     assert ([grant.task for grant in grants], passed) == ([one], [twin.id])
-    earlier = LeaseRow("L", one.id, one.seq, one.request.identity, at(-1))
+    earlier = LeaseRow("L", one.id, one.seq, one.request.identity, at(-1), 1)
     _, grants, passed = allocate(fleet, LeaseRequest([one, twin, fresh], "cde"), [earlier], at(1))
     assert ([grant.task for grant in grants], passed) == ([fresh], [one.id, twin.id])
 
@@ -153,3 +154,41 @@ def test_each_way_of_waiting_has_its_reason():
         "in_line": Fleet([server(1)]),
     }
     assert [lane_reason(LANE, fleet).code for fleet in fleets.values()] == list(fleets)
+
+
+def test_a_refused_task_waits_a_while_for_a_server_that_may_be_restarting():
+    fleet, refused = Fleet([server(1), server(2, down_since=T0)]), LANE._replace(refused_by=(1,))
+    verdicts = [ServerChoice(fleet, (), at(s)).is_refused_by_all(refused, 60) for s in (59, 61)]
+    assert verdicts == [False, True]
+
+
+@quick
+@any_of(
+    st.lists(
+        st.tuples(st.integers(0, 3), st.integers(0, 3), st.sampled_from([None, T0])), max_size=4
+    ),
+    st.none() | st.integers(0, 4),
+    st.sets(st.integers(0, 4)),
+)
+def test_a_lanes_room_is_what_it_can_take(servers, avoid, refused):
+    fleet = Fleet(
+        [
+            server(n, False, limit, busy, down_since=down)
+            for n, (limit, busy, down) in enumerate(servers)
+        ]
+    )
+    lane = LANE._replace(avoid_server=avoid, refused_by=tuple(refused))
+    assert ServerChoice(fleet, (), T0).room(lane) == len(take(fleet, 100, lane)[0])
+
+
+@pytest.mark.parametrize("scarce", [[], ["google"]])
+def test_a_round_looks_at_few_of_many_users_and_all_still_get_their_turn(scarce):
+    backlog, queue, got = Backlog(None), FairQueue(), Counter()
+    backlog.add(Lane(owner, engine, "low") for owner in range(300) for engine in ("google", "bing"))
+    for _ in range(120):
+        lanes = queue.next_in_line(backlog.routes, 10, scarce)
+        assert len(lanes) <= 60
+        for lane in queue.pick(dict.fromkeys(lanes, 1000), 10, scarce):
+            queue.note_served(lane)
+            got[lane.owner] += 1
+    assert (len(got), set(got.values())) == (300, {4})

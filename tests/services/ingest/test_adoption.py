@@ -62,6 +62,7 @@ async def test_another_secret_key_is_refused_until_it_is_accepted(fresh_settings
     await prepare(rekeyed, migrate=False)
 
 
+@pytest.mark.system
 async def test_a_gorm_database_is_adopted_with_its_rows(
     fresh_stores, fresh_settings, receiver, tmp_path
 ):

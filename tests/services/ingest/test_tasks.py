@@ -9,8 +9,8 @@ from serpherd_core.domain.tasks.events import Options
 from serpherd_core.domain.tasks.lifecycle import new_tasks
 from serpherd_core.domain.tasks.queries import KeywordQuery
 from serpherd_core.runtime import clock
-from serpherd_scheduler.retention import Retention
 from tests.kit.api import drained
+from tests.kit.retention import forget_usage, purge_as_of
 from tests.kit.worker import Gate, success
 
 
@@ -174,13 +174,11 @@ async def test_retention_purges_old_tasks_but_keeps_waiting_ones_and_usage(
     assert [(day["tasks"], day["scrapes"], day["cache_hits"]) for day in usage] == [(2, 1, 1)]
 
     later = clock.from_now(31 * 86_400)
-    before, s = clock.SOURCE.set(lambda: later), stores
-    await Retention(s.settings, s.events, s.finished, s.deliveries, s.notices, s.usage).step()
-    clock.SOURCE.reset(before)
+    await purge_as_of(stores, later)
     try:
         for task in (old, hit):
             assert (await user.http.get(f"/tasks/{task['task_id']}")).status_code == 404
         assert [task["task_id"] for task in await user.items("/tasks")] == [waiting["task_id"]]
         assert await user.items("/me/usage") == usage
     finally:
-        await stores.mongo.database.usage.delete_many({})  # its mark lies in the future now
+        await forget_usage(stores)

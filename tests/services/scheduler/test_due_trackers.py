@@ -27,7 +27,7 @@ def at(minute):
 async def scan(s, now):
     before = clock.SOURCE.set(now)
     try:
-        return await DueTrackers(s.settings, s.events, s.pools, s.trackers).step()
+        return await DueTrackers(s.settings, s.events, s.pools, s.trackers, s.parked).step()
     finally:
         clock.SOURCE.reset(before)
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from serpherd.keywords import canonical
+from serpherd_core.domain.tasks.answers import narrow_answer
 from serpherd_core.domain.tasks.kinds import identity
 from serpherd_core.domain.tasks.queries import AnchorQuery, GeoLocation, KeywordQuery
 from serpherd_core.stores.cache import decode, encode, keys_for
@@ -65,8 +66,12 @@ STORED = encode(
 )
 
 
+def cached(task, value):
+    return narrow_answer(*decode(task, value), task.request.query)
+
+
 def test_a_subset_keeps_its_own_matches_in_its_own_spelling_and_stays_truncated():
-    found = decode(crawl("RED"), STORED)
+    found = cached(crawl("RED"), STORED)
     assert found.result_status == 1
     assert json.loads(found.search_data) == {
         "anchor_text": [{"key": "RED", "link": "https://shop.example/red"}],
@@ -75,7 +80,7 @@ def test_a_subset_keeps_its_own_matches_in_its_own_spelling_and_stays_truncated(
 
 
 def test_a_subset_without_matches_is_not_found():
-    assert decode(crawl("green"), STORED).result_status == -2
+    assert cached(crawl("green"), STORED).result_status == -2
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from serpherd_core.domain.tasks import events as e
 from serpherd_core.domain.tasks import lifecycle as rules
@@ -120,7 +121,9 @@ def test_max_age_decides_what_may_be_reused(max_age, began, scraped, event):
 )
 def test_a_follower_shares_its_leaders_outcome_or_goes_back_to_its_lane(leader_events, expected):
     leader = given(MISSED, dispatched(), *leader_events, task_id="b" * 24)
-    assert names(rules.share(given(MISSED, e.ScrapeJoined(leader.id)), NOW, leader)) == expected
+    assert (
+        names(rules.share(given(MISSED, e.ScrapeJoined(leader.id)), NOW, leader, 300)) == expected
+    )
 
 
 def test_only_a_waiting_task_times_out():
@@ -136,8 +139,32 @@ def test_a_watched_task_stays_in_its_pool_until_it_is_settled():
     assert pool_position(given(*events, e.TaskSettled(), batch_webhook_url="u"), NOW, 1) is None
 
 
-def test_two_couriers_failing_the_same_try_spend_one_retry():
+def test_two_senders_failing_the_same_try_spend_one_retry():
     failed = e.WebhookFailed(500, "", at(200))
     task = given(e.CacheHit(answer()), failed, webhook_url="u")
     assert rules.record_try(task, NOW, failed, turn=0) == []
     assert rules.record_try(task, NOW, e.WebhookDelivered(200), turn=0) != []
+
+
+def test_a_success_from_before_a_redelivery_does_not_cancel_it():
+    task = given(e.CacheHit(answer()), e.RedeliveryRequested(), webhook_url="https://a.example/")
+    assert rules.record_try(task, NOW, e.WebhookDelivered(200), turn=0) == []
+    assert rules.record_try(task, NOW, e.WebhookDelivered(200), turn=1) != []
+
+
+def test_the_first_error_backs_off_briefly_however_often_servers_were_busy():
+    busy = [dispatched(), e.DispatchRefused("L1", 1, "busy", ""), e.RetryScheduled(at(0))]
+    error = e.DispatchRefused("L1", 1, "error", "")
+    _, retry = rules.refuse(given(MISSED, *busy * 7, dispatched()), NOW, error, 5)
+    assert 4 <= (retry.not_before - NOW).total_seconds() <= 5
+
+
+def test_a_late_result_is_no_fresher_than_its_lease_and_is_not_shared_with_newer_tasks():
+    history = MISSED, dispatched(), e.LeaseExpired("L1", 1), e.RetryScheduled(at(0))
+    late = rules.result_for(given(*history), at(3300), "L1", 1, "{}", None)
+    assert late.answer.scraped_at == at(300)
+    leader = given(*history, late, task_id="b" * 24)
+    follower = given(MISSED, e.ScrapeJoined(leader.id))
+    assert names(rules.share(follower, at(3300), leader, 300)) == ["CacheHit"]
+    newer = replace(follower, created_at=at(3000))
+    assert names(rules.share(newer, at(3300), leader, 300)) == ["CacheMissed"]

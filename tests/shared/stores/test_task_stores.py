@@ -15,7 +15,7 @@ from serpherd_core.stores.deliveries import claim_seconds, receiver_of
 from serpherd_core.stores.notices import Notice
 from serpherd_core.stores.pools import Pooled
 from serpherd_dispatcher.server_choice import LeaseRequest
-from tests.kit.given import MISSED, answer, dispatched, success
+from tests.kit.given import MISSED, answer, dispatched, given, success
 
 URL = "https://client.example/hook"
 RECEIVER = receiver_of(1, URL)
@@ -109,6 +109,8 @@ async def test_a_batch_is_counted_once_from_its_pool_and_its_rows(s):
     b = await happen(s, b, e.TaskCancelled())
     await s.events.reproject([b.id])
     assert await s.pools.stage_counts(ids.batch_of(a.id)) == {"running": 1, "new": 1}
+    assert await s.pools.has_unfinished(ids.batch_of(a.id))
+    assert not await s.pools.has_unfinished("0" * 24)
     assert await s.finished.state_counts(ids.batch_of(a.id)) == ({"cancelled": 1}, b.finished_at)
 
 
@@ -120,9 +122,10 @@ async def test_a_delivery_is_born_claimed_and_has_one_claimant_at_a_time(s):
     claims = await asyncio.gather(*(s.deliveries.claim(RECEIVER, lapse, 9) for _ in range(3)))
     assert sorted(claims) == [[], [], [task.id]]
 
-    await s.deliveries.release([task.id], task.deliver_at)  # by the claimant before
+    await s.deliveries.release({task.id: task.deliver_at})  # by the claimant before
+    await s.deliveries.release({task.id: after(lapse, 1), "0" * 24: lapse})
     assert await s.deliveries.receivers_due(lapse) == {}
-    await s.deliveries.release([task.id], lapse)
+    await s.deliveries.release({task.id: lapse})
     assert await s.deliveries.receivers_due(lapse) == {RECEIVER: lapse}
 
 
@@ -186,3 +189,13 @@ async def test_redis_keeps_a_value_for_its_time(s):
     await s.redis.set_many({"stores/brief": b"2"}, 0.001)
     await asyncio.sleep(0.02)
     assert await s.redis.get_many(["stores/brief", "stores/kept"]) == [None, b"1"]
+
+
+async def test_only_a_large_answer_is_stored_apart_and_it_comes_back_whole(s):
+    small, large = answer(data='"é"'), answer(data=f'"{"é" * 3000}"')
+    saved = await s.answers.save([small, large, large])
+    assert saved[0] == small and saved[1] == saved[2]
+    assert (saved[1].search_data, saved[1].data_size) == (None, 6002)
+    tasks = [given(e.CacheHit(each)) for each in saved]
+    attached = [task.answer.search_data for task in await s.answers.attach(tasks)]
+    assert attached == [small.search_data, large.search_data, large.search_data]

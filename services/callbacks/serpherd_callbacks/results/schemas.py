@@ -1,5 +1,6 @@
 """What a worker posts, checked and stripped of its proxy."""
 
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
@@ -39,7 +40,10 @@ class Posted(NamedTuple):
 
 def read(value: Any) -> Posted:
     """Raises `msgspec.ValidationError`, which names the field."""
-    body = msgspec.convert(value, Body, strict=False)
+    if isinstance(value, dict) and "result_status" in value:  # only this may come as text: "1"
+        with suppress(msgspec.ValidationError):
+            value["result_status"] = msgspec.convert(value["result_status"], int, strict=False)
+    body = msgspec.convert(value, Body)
     password = proxy.get("password") if isinstance(proxy := value.get("proxy"), dict) else None
     reason = None
     if isinstance(body.error, str):

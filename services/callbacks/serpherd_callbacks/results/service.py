@@ -5,16 +5,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from msgspec.structs import replace
 from prometheus_client import Counter
 
 from serpherd_callbacks.results.schemas import Posted, as_read_for
 from serpherd_callbacks.webhooks.sender import WebhookSender
 from serpherd_core.domain.tasks import lifecycle
 from serpherd_core.domain.tasks.events import ResultReceived
+from serpherd_core.domain.tasks.lifecycle import Rule
 from serpherd_core.runtime import clock
 from serpherd_core.runtime.batching import Batcher
 from serpherd_core.runtime.outages import OutageError
 from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.answers import AnswerStore
 from serpherd_core.stores.cache import Cache
 from serpherd_core.stores.event_log import Change, EventLog
 from serpherd_core.stores.proxies import ProxyStore, ProxyUse
@@ -26,6 +29,7 @@ RESULTS = Counter("serpherd_results", "Results from workers.", ["engine", "resul
 class ResultRecorder:
     _settings: Settings
     _events: EventLog
+    _answers: AnswerStore
     _cache: Cache
     _proxies: ProxyStore
     _webhooks: WebhookSender
@@ -40,27 +44,38 @@ class ResultRecorder:
 
     async def _record(self, results: list[tuple[str, str, Posted]]) -> list[bool]:
         tasks, now = await self._events.load(task_id for task_id, _, _ in results), clock.now()
-        receive = partial(lifecycle.receive, delay=self._settings.retry_seconds)
-        commands, answers, uses = [], [], {}
+        received, uses = [], {}
         for task_id, lease_id, posted in results:
             if not (task := tasks.get(task_id)):
                 continue
             status, data, _, reason = as_read_for(task.kind, posted)
-            event = lifecycle.result_for(task, now, lease_id, status, data, reason)
-            commands.append((task_id, partial(receive, result=event)))
-            lease = task.holds(lease_id)
-            if event.answer and (lease or not task.is_finished):
-                answers.append((task, event.answer))
+            if (lease := task.holds(lease_id)) or not task.is_finished:
+                received.append(
+                    (task, lifecycle.result_for(task, now, lease_id, status, data, reason))
+                )
             if lease and lease.proxy_id:
                 uses[lease_id] = ProxyUse(lease.proxy_id, task.site, status)
 
+        # First of all, so that neither the cache nor the log ever points to missing data.
+        saved = iter(await self._answers.save([e.answer for _, e in received if e.answer]))
+        received = [(t, replace(e, answer=next(saved)) if e.answer else e) for t, e in received]
+        answers = [(task, event.answer) for task, event in received if event.answer]
+        receive = partial(lifecycle.receive, delay=self._settings.retry_seconds)
+        commands: list[tuple[str, Rule]] = [(t.id, partial(receive, result=e)) for t, e in received]
+        # A repeat changes nothing, but mends what a crash left undone after the first.
+        commands += [(task_id, lambda *_: []) for task_id in tasks]
+
         def send_webhooks(changes: Iterable[Change]) -> None:
-            changed = (task for task, events in changes if events)
-            self._webhooks.send_new(t for t in changed if t.answer and t.answer.scraped_at == now)
+            self._webhooks.send_new(
+                task
+                for task, events in changes
+                if any(isinstance(e, ResultReceived) and e.answer is task.answer for e in events)
+                if task.answer
+            )
 
         # Both before the log. Whoever learns that the task has ended then finds the cache filled,
-        # and whoever gets its slot finds the proxy resting.
-        await self._cache.fill(answers)
+        # and whoever gets its slot finds the proxy resting. A late answer stays out of the cache.
+        await self._cache.fill([each for each in answers if each[1].scraped_at == now])
         with suppress(OutageError):
             if uses:
                 await self._proxies.record(list(uses.values()), self._settings.proxy_rest_seconds)

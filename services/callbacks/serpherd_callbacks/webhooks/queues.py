@@ -6,7 +6,6 @@ from datetime import datetime
 from typing import NamedTuple, Self, cast
 
 from serpherd_core.domain.tasks.task import Task
-from serpherd_core.domain.tasks.views import task_view, webhook_body
 from serpherd_core.stores.notices import Notice
 
 # About what a quick receiver takes before a claim lapses. The rest waits in the store.
@@ -14,22 +13,28 @@ QUEUE_BYTES = 24 << 20
 QUEUE_LENGTH = 8000
 
 
+TASK_BYTES = 1500  # about what a task takes in memory, besides its answer and its metadata
+
+
 class PendingWebhook(NamedTuple):
+    """Its body is made only as it is sent, so a large answer takes no room while it waits."""
+
     source: Task | Notice
     owner: int
     url: str
-    body: bytes
+    size: int
     earlier_tries: int
     claimed_at: datetime
 
     @classmethod
     def of(cls, source: Task | Notice, claimed_at: datetime) -> Self:
         if isinstance(source, Notice):
-            body = source.body.encode()
-            return cls(source, source.owner, source.url, body, len(source.tries), claimed_at)
-        body = webhook_body(f"task.{source.state}", source.finished_at, task_view(source))
-        url = cast(str, source.request.options.webhook_url)
-        return cls(source, source.request.owner, url, body, source.tries, claimed_at)
+            size = len(source.body)
+            return cls(source, source.owner, source.url, size, len(source.tries), claimed_at)
+        options, data = source.request.options, source.answer and source.answer.search_data
+        size = TASK_BYTES + len(data or "") + len(options.metadata or "")
+        url = cast(str, options.webhook_url)
+        return cls(source, source.request.owner, url, size, source.tries, claimed_at)
 
 
 @dataclass
@@ -47,9 +52,9 @@ class ReceiverQueue:
 
     def push(self, webhook: PendingWebhook) -> None:
         self.webhooks.append(webhook)
-        self.size += len(webhook.body)
+        self.size += webhook.size
 
     def pop(self) -> PendingWebhook:
         webhook = self.webhooks.popleft()
-        self.size -= len(webhook.body)
+        self.size -= webhook.size
         return webhook

@@ -1,5 +1,6 @@
 """Sends webhooks. Each receiver has a queue and senders of its own, so none holds up another."""
 
+import collections
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from functools import partial
 import structlog
 from prometheus_client import Counter
 
+from serpherd_callbacks.webhooks.bodies import WebhookBodies
 from serpherd_callbacks.webhooks.queues import PendingWebhook, ReceiverQueue
 from serpherd_callbacks.webhooks.retries import result_of_try
 from serpherd_callbacks.webhooks.secrets import WebhookSecrets
@@ -23,7 +25,7 @@ from serpherd_core.runtime.batching import Batcher
 from serpherd_core.runtime.loops import Jobs, Loop
 from serpherd_core.runtime.outages import retry_during_outage
 from serpherd_core.runtime.settings import Settings
-from serpherd_core.stores.deliveries import START_SECONDS, DeliveryStore, receiver_of
+from serpherd_core.stores.deliveries import START_SECONDS, DeliveryStore, owner_of, receiver_of
 from serpherd_core.stores.event_log import EventLog
 from serpherd_core.stores.notices import Notice, NoticeStore
 
@@ -32,10 +34,16 @@ TRIES = Counter("serpherd_webhook_tries", "Tries at delivering a webhook.", ["ou
 
 SENDERS_EACH = 32
 CLAIM_SIZE = 250
-# With this much in memory a queue takes no more than it can send at once.
-MEMORY_BYTES = 32 << 20
+RECEIVERS_EACH_TURN = 8
+# With this much in memory, a user's further webhooks wait in the store once they have a share.
+MEMORY_BYTES, SHARE_BYTES = 32 << 20, 512 << 10
 
 TryResult = WebhookDelivered | WebhookFailed
+
+
+def _has_lapsed(webhook: PendingWebhook) -> bool:
+    """Whether its claim could end in the middle of a try that began now."""
+    return clock.now() > after(webhook.claimed_at, START_SECONDS)
 
 
 @dataclass
@@ -45,11 +53,13 @@ class WebhookSender:
     _deliveries: DeliveryStore
     _notices: NoticeStore
     secrets: WebhookSecrets
+    _bodies: WebhookBodies
     _http: Http
 
     def __post_init__(self) -> None:
         self.claim_loop = Loop(self.claim_due, 1)
         self._queues: dict[str, ReceiverQueue] = {}
+        self._queued_bytes: collections.Counter[int | None] = collections.Counter()  # None is all
         self._tried = Batcher[tuple[PendingWebhook, TryResult], None](
             self._record, rest_seconds=0.1
         )
@@ -84,12 +94,15 @@ class WebhookSender:
         receivers = [receiver for receiver, due in soon.items() if due <= now]
         for receiver in self._queues.keys() - set(receivers):
             self._queues[receiver].is_behind = False
-        more = False
-        for receiver in receivers:
-            queue = self._queues.get(receiver)
+        more, turns = False, collections.Counter[int]()
+        for receiver in sorted(receivers, key=soon.__getitem__):
+            queue, owner = self._queues.get(receiver), owner_of(receiver)
             if queue and len(queue.webhooks) >= CLAIM_SIZE:
                 queue.is_behind = True
-            elif not (queue and self._is_full(queue, self._is_memory_full())):
+            elif turns[owner] == RECEIVERS_EACH_TURN:
+                more = True
+            elif not self._is_full(queue, owner):
+                turns[owner] += 1
                 now = clock.now()
                 claimed = await self._deliveries.claim(receiver, now, CLAIM_SIZE)
                 self._enqueue(await self._load_claimed(claimed, now), from_store=True)
@@ -109,29 +122,29 @@ class WebhookSender:
         )
         return [PendingWebhook.of(source, now) for source in due]
 
-    def _is_memory_full(self) -> bool:
-        return sum(queue.size for queue in self._queues.values()) > MEMORY_BYTES
-
-    def _is_full(self, queue: ReceiverQueue, memory_full: bool) -> bool:
-        return queue.fullness >= 1 or (memory_full and queue.senders == SENDERS_EACH)
+    def _is_full(self, queue: ReceiverQueue | None, owner: int) -> bool:
+        queued = self._queued_bytes
+        is_over_share = queued[None] > MEMORY_BYTES and queued[owner] > SHARE_BYTES
+        return is_over_share or bool(queue and queue.fullness >= 1)
 
     def _enqueue(self, webhooks: Sequence[PendingWebhook], *, from_store: bool) -> None:
-        memory_full = bool(webhooks) and self._is_memory_full()
         for webhook in webhooks:
             receiver = receiver_of(webhook.owner, webhook.url)
-            queue = self._queues.get(receiver) or self._queues.setdefault(receiver, ReceiverQueue())
-            if (
-                self._closing
-                or self._is_full(queue, memory_full)
-                or (queue.is_behind and not from_store)
-            ):
+            queue = self._queues.get(receiver) or ReceiverQueue()
+            would_overtake = queue.is_behind and not from_store
+            if self._closing or would_overtake or self._is_full(queue, webhook.owner):
                 queue.is_behind = True
                 self._jobs.watch(self._released.submit(webhook))
                 continue
-            queue.push(webhook)
+            self._queues.setdefault(receiver, queue).push(webhook)
+            self._count(webhook.owner, webhook.size)
             if queue.senders < SENDERS_EACH:
                 queue.senders += 1
                 self._jobs.start(self._send_queue(receiver, queue))
+
+    def _count(self, owner: int, size: int) -> None:
+        self._queued_bytes[owner] += size
+        self._queued_bytes[None] += size
 
     async def _send_queue(self, receiver: str, queue: ReceiverQueue) -> None:
         try:
@@ -139,36 +152,39 @@ class WebhookSender:
                 webhook = queue.pop()
                 if queue.is_behind and len(queue.webhooks) == CLAIM_SIZE // 2:
                     self.claim_loop.wake()
-                secrets = await self.secrets.of(webhook.owner, webhook.source.created_at)
-                if clock.now() > after(webhook.claimed_at, START_SECONDS):
-                    self._jobs.watch(
-                        self._released.submit(webhook)
-                    )  # its claim might lapse mid-try
+                try:
+                    result = None if _has_lapsed(webhook) else await self._try(webhook)
+                finally:
+                    self._count(webhook.owner, -webhook.size)
+                if result:
+                    self._jobs.watch(self._tried.submit((webhook, result)))
                 else:
-                    self._jobs.watch(
-                        self._tried.submit((webhook, await self._try(webhook, secrets)))
-                    )
+                    self._jobs.watch(self._released.submit(webhook))
         finally:
             queue.senders -= 1
             if not queue.senders:
-                del self._queues[receiver]
+                self._count(owner_of(receiver), -self._queues.pop(receiver).size)
                 if queue.is_behind:
                     self.claim_loop.wake()
 
-    async def _try(self, webhook: PendingWebhook, secrets: list[str]) -> TryResult:
-        if not secrets:
+    async def _try(self, webhook: PendingWebhook) -> TryResult | None:
+        """None if it had to wait for too long."""
+        if not (secrets := await self.secrets.of(webhook.owner, webhook.source.created_at)):
             return WebhookFailed(None, "its owner has been deleted", None)
-        settings = self._settings
-        headers = signed_headers(f"msg_{webhook.source.id}", webhook.body, secrets)
-        seconds = settings.webhook_timeout_seconds
-        reply: Reply | str
-        try:
-            reply = await self._http.request(webhook.url, seconds, webhook.body, headers)
-        except NoReplyError as error:
-            reply = str(error)
-        return result_of_try(
-            reply, webhook.earlier_tries, settings.webhook_retry_seconds, clock.now()
+        seconds, delays = (
+            self._settings.webhook_timeout_seconds,
+            self._settings.webhook_retry_seconds,
         )
+        async with self._bodies.made(webhook) as body:
+            if _has_lapsed(webhook):
+                return None
+            headers = signed_headers(f"msg_{webhook.source.id}", body, secrets)
+            reply: Reply | str
+            try:
+                reply = await self._http.request(webhook.url, seconds, body, headers)
+            except NoReplyError as error:
+                reply = str(error)
+        return result_of_try(reply, webhook.earlier_tries, delays, clock.now())
 
     async def _record(self, tried: list[tuple[PendingWebhook, TryResult]]) -> None:
         commands, known = [], {}
@@ -191,8 +207,6 @@ class WebhookSender:
                 log.warning("webhook given up", task_id=webhook.source.id, reason=outcome.reason)
 
     async def _release(self, webhooks: list[PendingWebhook]) -> None:
-        claimed_at = max(webhook.claimed_at for webhook in webhooks)
-        await retry_during_outage(
-            partial(self._deliveries.release, [p.source.id for p in webhooks], claimed_at)
-        )
+        claims = {webhook.source.id: webhook.claimed_at for webhook in webhooks}
+        await retry_during_outage(partial(self._deliveries.release, claims))
         self.claim_loop.wake_in(0.05)

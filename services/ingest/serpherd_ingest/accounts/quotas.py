@@ -8,13 +8,17 @@ from serpherd_core.stores.pools import PoolStore
 from serpherd_core.stores.redis import Redis
 from serpherd_core.web.problems import retry_later
 from serpherd_ingest.accounts.credentials import Account, digest
+from serpherd_ingest.tasks.backlog_sizes import BacklogSizes
 
 WINDOW_SECONDS = 60
 LOGINS_PER_WINDOW = 5
 
 
 class Quotas:
-    def __init__(self, settings: Settings, pools: PoolStore, redis: Redis) -> None:
+    def __init__(
+        self, settings: Settings, pools: PoolStore, sizes: BacklogSizes, redis: Redis
+    ) -> None:
+        self._sizes = sizes
         self._settings, self._pools, self._redis = settings, pools, redis
         self._local: Counter[str] = Counter()
         self._local_until = 0.0
@@ -32,9 +36,10 @@ class Quotas:
         limit = account.max_waiting_tasks or self._settings.max_waiting_tasks
         if account.is_admin or await self._pooled_with(new_tasks) <= limit:  # the usual case
             return
-        if (waiting := await self._pools.count(account.id)) + new_tasks > limit:
+        if (waiting := await self._sizes.of(account.id)) + new_tasks > limit:
             detail = f"{waiting} waiting tasks and {new_tasks} new ones pass your limit of {limit}."
             raise retry_later(429, detail, 30)
+        self._sizes.note_added(account.id, new_tasks)
 
     async def _pooled_with(self, new_tasks: int) -> int:
         """Everyone's tasks: the pools' size a moment ago, and what this replica has seen since."""

@@ -7,8 +7,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from serpherd.models.rows import rows_of, sections
-from serpherd_core.domain.tasks.task import Task
-from serpherd_core.domain.tasks.views import task_view
+from serpherd_core.domain.tasks.views import TaskView
 
 RESULT_COLUMNS = ("position", "title", "link", "snippet", "key", "page", "text", "rel")
 COLUMNS = (
@@ -17,10 +16,10 @@ COLUMNS = (
 )
 
 
-def csv_rows(task: Task) -> Iterator[dict[str, Any]]:
+def csv_rows(task: TaskView) -> Iterator[dict[str, Any]]:
     """At least one, so that a task without results is not missing from the file."""
-    about = asdict(task_view(task)) | {"error": task.failure and task.failure.message}
-    data = msgspec.json.decode((task.answer and task.answer.search_data) or "{}")
+    about = asdict(task) | {"error": task.error and task.error.message}
+    data = msgspec.json.decode(task.search_data) or {}
     results = [(name, row) for name, rows in sections(data).items() for row in rows]
     for section, result in results or [("", {})]:
         yield about | {"section": section} | {name: result.get(name) for name in RESULT_COLUMNS}

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequen
 from typing import Annotated, Any
 
 from fastapi import Depends, Header, Query, Request, Response
+from fastapi.responses import StreamingResponse
 from msgspec.structs import replace
 
 from serpherd import models
@@ -11,14 +12,16 @@ from serpherd_core.domain import ids
 from serpherd_core.domain.tasks import lifecycle, queries
 from serpherd_core.domain.tasks.events import Options
 from serpherd_core.domain.tasks.task import Task
-from serpherd_core.domain.tasks.views import task_view
+from serpherd_core.domain.tasks.views import encode_json, task_view
 from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.answers import in_parts
 from serpherd_core.stores.task_lists import TaskFilter
 from serpherd_core.web.bodies import json_response
 from serpherd_core.web.problems import ProblemError
 from serpherd_ingest.dependencies import Caller, provided, router
 from serpherd_ingest.files import exports
 from serpherd_ingest.tasks import batch_export
+from serpherd_ingest.tasks.overview import Overviews
 from serpherd_ingest.tasks.schemas import AnchorSearch, Search, TaskQuery
 from serpherd_ingest.tasks.service import TaskService
 from serpherd_ingest.tasks.submission import Submitter
@@ -36,6 +39,23 @@ ACCEPTS: dict[str, Any] = {
 }
 
 
+async def _submission(service: TaskService, tasks: Sequence[Task], status: int) -> Response:
+    """It must hold every task, so with large answers it is written a part at a time."""
+    first, *others = in_parts(tasks)
+    views, batch_id = await service.views(first), ids.batch_of(first[0].id)
+    answer = {"batch_id": batch_id, "tasks": views}
+    if not others:
+        return json_response(answer, status)
+
+    async def pieces() -> AsyncIterator[bytes]:
+        yield encode_json(answer).removesuffix(b"]}")
+        for part in others:
+            yield b"," + encode_json(await service.views(part))[1:-1]
+        yield b"]}"
+
+    return StreamingResponse(pieces(), status, media_type="application/json")
+
+
 async def _submitting(
     request: Request,
     caller: Caller,
@@ -47,9 +67,8 @@ async def _submitting(
     async def submit(asked: Sequence[queries.Query], options: Options) -> Response:
         tasks = await parts[Submitter].accept(caller, asked, options, idempotency_key)
         tasks = await parts[Submitter].wait_for(tasks, wait) if wait else tasks
-        views = await parts[TaskService].views(tasks)
-        answer = models.Submission.model_construct(batch_id=views[0].batch_id, tasks=views)
-        return json_response(answer, 200 if wait and all(t.is_finished for t in tasks) else 202)
+        status = 200 if wait and all(task.is_finished for task in tasks) else 202
+        return await _submission(parts[TaskService], tasks, status)
 
     return submit
 
@@ -126,15 +145,17 @@ async def redeliver(task: OwnTask, tasks: Tasks) -> Response:
     task, requested = await tasks.apply(lifecycle.redeliver, task)
     if not requested:
         raise ProblemError(409, "Only a completed or failed task with a webhook_url has a webhook.")
-    return json_response(task_view(task), 202)
+    return json_response((await tasks.views([task]))[0], 202)
 
 
 @routes.get("/overview")
 async def overview(
-    caller: Caller, tasks: Tasks, minutes: Annotated[int, Query(ge=1, le=1440)] = 60
+    caller: Caller,
+    overviews: Annotated[Overviews, provided(Overviews)],
+    minutes: Annotated[int, Query(ge=1, le=1440)] = 60,
 ) -> models.Overview:
     """Counts of your own tasks or, for an admin, of everyone's."""
-    return await tasks.overview(caller, minutes)
+    return await overviews.of(caller, minutes)
 
 
 @batch_routes.get("/batches/{batch_id}")
@@ -157,6 +178,6 @@ async def export_batch(
     async def pages() -> AsyncIterator[Iterable[Any]]:
         async for page in tasks.batch_pages(member):
             rows = (row for task in page for row in batch_export.csv_rows(task))
-            yield rows if format == "csv" else await tasks.views(page)
+            yield rows if format == "csv" else page
 
     return exports.export(f"batch-{ids.batch_of(member.id)}", format, batch_export.COLUMNS, pages())

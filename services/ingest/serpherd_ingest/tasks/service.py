@@ -1,25 +1,26 @@
-"""Finding, showing, cancelling and counting a user's tasks and batches."""
+"""Finding, showing and cancelling a user's tasks and batches."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import cache, partial
 
 from serpherd import models
 from serpherd_core.domain import ids
 from serpherd_core.domain.fleet import Fleet
 from serpherd_core.domain.tasks import lifecycle
+from serpherd_core.domain.tasks.events import Entry
 from serpherd_core.domain.tasks.lifecycle import Rule
-from serpherd_core.domain.tasks.task import Task, fold
+from serpherd_core.domain.tasks.task import Task
 from serpherd_core.domain.tasks.views import TaskView, event_view, task_view
 from serpherd_core.runtime import clock
+from serpherd_core.stores.answers import AnswerStore, in_parts
 from serpherd_core.stores.batches import Batches
 from serpherd_core.stores.event_log import Change, EventLog
+from serpherd_core.stores.parked import TASK, ParkedStore
 from serpherd_core.stores.pools import PoolStore
 from serpherd_core.stores.servers import ServerStore
 from serpherd_core.stores.task_lists import TaskFilter, TaskLists
-from serpherd_core.stores.usage import UsageStore
-from serpherd_ingest.accounts.credentials import Account
+from serpherd_core.web.problems import ProblemError
 from serpherd_ingest.paging import page_of
 from serpherd_ingest.responses import or_404
 from serpherd_ingest.tasks.wait_reasons import lane_reason, own_reason
@@ -30,25 +31,33 @@ EXPORT_PAGE = 250
 @dataclass
 class TaskService:
     _events: EventLog
+    _answers: AnswerStore
     _pools: PoolStore
+    _parked: ParkedStore
     _lists: TaskLists
     batches: Batches
-    _usage: UsageStore
     _servers: ServerStore
 
     async def get(self, owner: int, task_id: str) -> Task:
-        task = (await self._events.load([task_id])).get(task_id) if ids.is_id(task_id) else None
+        or_404(ids.is_id(task_id), "task")
+        task = (await self._events.load([task_id])).get(task_id)
+        if not task and any(each.service == TASK for each in await self._parked.find([task_id])):
+            detail = (
+                "The task's log cannot be read. An operator can see why with `serpherd parked`."
+            )
+            raise ProblemError(409, detail)
         return or_404(task if task and task.request.owner == owner else None, "task")
 
     async def batch_member(self, owner: int, batch_id: str) -> Task:
         """The batch's first task, as it was created."""
         is_id = ids.is_id(batch_id) and batch_id == ids.batch_of(batch_id)
-        tasks = fold(await self._events.entries.first_of_batch(batch_id) if is_id else ()).values()
+        entries = await self._events.entries.first_of_batch(batch_id) if is_id else ()
+        tasks = (await self._events.fold(entries)).values()
         return or_404(next((task for task in tasks if task.request.owner == owner), None), "batch")
 
-    async def views(self, tasks: Collection[Task]) -> list[TaskView]:
-        """With the reason why each queued one waits."""
-        now = clock.now()
+    async def views(self, tasks: Sequence[Task]) -> list[TaskView]:
+        """One part's tasks, with their answers and the reason why each queued one waits."""
+        tasks, now = await self._answers.attach(tasks), clock.now()
         in_lane = any(task.is_queued and not own_reason(task, now) for task in tasks)
         fleet = await self._servers.fleet(now) if in_lane else Fleet()
         of_lane = cache(partial(lane_reason, fleet=fleet))
@@ -58,6 +67,14 @@ class TaskService:
         ]
 
     async def page(
+        self, wanted: TaskFilter, after: str | None, limit: int
+    ) -> tuple[list[Task], str | None]:
+        """A page of large answers ends early."""
+        tasks, cursor = await self._load_page(wanted, after, limit)
+        first = next(in_parts(tasks), [])
+        return first, first[-1].id if len(first) < len(tasks) else cursor
+
+    async def _load_page(
         self, wanted: TaskFilter, after: str | None, limit: int, oldest_first: bool = False
     ) -> tuple[list[Task], str | None]:
         found = await self._lists.ids(wanted, after, limit + 1, oldest_first)
@@ -66,17 +83,19 @@ class TaskService:
         tasks = (loaded[each] for each in task_ids if each in loaded)
         return [task for task in tasks if wanted.state in (None, task.state)], cursor
 
-    async def batch_pages(self, member: Task) -> AsyncIterator[list[Task]]:
+    async def batch_pages(self, member: Task) -> AsyncIterator[list[TaskView]]:
         wanted, cursor = TaskFilter(member.request.owner, batch_id=ids.batch_of(member.id)), None
         while True:
-            tasks, cursor = await self.page(wanted, cursor, EXPORT_PAGE, oldest_first=True)
-            yield tasks
+            tasks, cursor = await self._load_page(wanted, cursor, EXPORT_PAGE, oldest_first=True)
+            for part in in_parts(tasks):
+                yield await self.views(part)
             if not cursor:
                 return
 
     async def history(self, task: Task) -> list[models.TaskEvent]:
         entries = await self._events.entries.of_tasks([task.id])
-        return [event_view(event, entry.at) for entry in entries for event in entry.events]
+        readable = (entry for entry in entries if isinstance(entry, Entry))
+        return [event_view(event, entry.at) for entry in readable for event in entry.events]
 
     async def apply(self, rule: Rule, task: Task) -> Change:
         return or_404((await self._events.apply(rule, [task.id])).get(task.id), "task")
@@ -85,22 +104,3 @@ class TaskService:
         while task_ids := await self._pools.unfinished_ids(batch_id=ids.batch_of(member.id)):
             await self._events.apply(lifecycle.cancel, task_ids)
         return await self.batches.of(member)
-
-    async def overview(self, caller: Account, minutes: int) -> models.Overview:
-        pools, owner = self._pools, None if caller.is_admin else caller.id
-        pooled = await (pools.size() if owner is None else pools.count(owner))
-        running, settling = (
-            await pools.count(owner, "running"),
-            await pools.count(owner, "settling"),
-        )
-        oldest, its_owner = await pools.oldest(owner) or (None, None)
-        since = clock.now().replace(second=0, microsecond=0) - timedelta(minutes=minutes - 1)
-        return models.Overview(
-            queued=max(0, pooled - running - settling),
-            running=running,
-            oldest_task_id=oldest if its_owner == caller.id else None,
-            oldest_created_at=ids.created_at(oldest) if oldest else None,
-            minutes=minutes,
-            by_minute=await self._usage.totals(owner, since, "minute"),
-            by_engine=await self._usage.totals(owner, since, "engine"),
-        )

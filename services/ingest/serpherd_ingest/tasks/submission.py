@@ -13,7 +13,7 @@ from serpherd_core.domain import ids
 from serpherd_core.domain.tasks.events import Options
 from serpherd_core.domain.tasks.lifecycle import new_tasks
 from serpherd_core.domain.tasks.queries import Query
-from serpherd_core.domain.tasks.task import Task, fold
+from serpherd_core.domain.tasks.task import Task
 from serpherd_core.runtime import clock
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores import DuplicateError
@@ -70,4 +70,6 @@ class Submitter:
         return tasks
 
     async def _load(self, batch_id: str) -> list[Task]:
-        return list(fold(await self._events.entries.of_batch(batch_id)).values())
+        return list(
+            (await self._events.fold(await self._events.entries.of_batch(batch_id))).values()
+        )

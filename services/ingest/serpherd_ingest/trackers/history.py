@@ -18,7 +18,7 @@ from serpherd_core.stores.trackers import TrackerFilter, TrackerStore
 from serpherd_core.web.problems import invalid
 from serpherd_ingest.fields import Form
 from serpherd_ingest.files import exports
-from serpherd_ingest.paging import Paging, page_of
+from serpherd_ingest.paging import Paging
 from serpherd_ingest.trackers.kinds import TrackerKind
 from serpherd_ingest.trackers.schemas import Download
 from serpherd_ingest.trackers.views import check_view, competitor_views
@@ -35,10 +35,9 @@ class History:
         if asked.cursor and not (last and last[0].tracker == tracker.id):
             raise invalid(("cursor", "is not from this history"))
         wanted = _filter([tracker.id], asked)
-        found = await self._checks.page(wanted, last[0] if last else None, asked.limit + 1)
-        checks, cursor = page_of(found, asked.limit, lambda check: check.id)
+        checks, has_more = await self._checks.page(wanted, last[0] if last else None, asked.limit)
         items = [check_view(check, _with_target(tracker, asked)) for check in checks]
-        return models.Page(items=items, next_cursor=cursor)
+        return models.Page(items=items, next_cursor=checks[-1].id if has_more else None)
 
     def export(
         self, kind: TrackerKind, which: Tracker | TrackerFilter, asked: Download

@@ -49,8 +49,12 @@ class TrackerService:
         return or_404(found, f"tracked {kind.name}")
 
     async def views(self, trackers: Sequence[Tracker]) -> list[models.Model]:
-        current = await self._standings.load(trackers)
-        return [tracker_view(tracker, current[tracker.id]) for tracker in trackers]
+        # An anchor check's standing holds all its links, so few are loaded at once.
+        size, views = 20 if trackers and isinstance(trackers[0], t.Anchor) else 1000, []
+        for start in range(0, len(trackers), size):
+            current = await self._standings.load(some := trackers[start : start + size])
+            views += [tracker_view(tracker, current[tracker.id]) for tracker in some]
+        return views
 
     async def page(self, wanted: TrackerFilter, paging: Paging) -> models.Page[models.Model]:
         found = await self.store.page(wanted, paging.cursor, paging.limit + 1)

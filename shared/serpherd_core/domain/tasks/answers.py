@@ -1,7 +1,9 @@
 """A worker's answer, and which other queries it answers too."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from enum import IntEnum
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -24,11 +26,20 @@ class Status(IntEnum):
 ANSWERS = (Status.SUCCESS, Status.NOT_FOUND)
 
 
-class Answer(Struct, frozen=True):
+class Answer(Struct, frozen=True, omit_defaults=True):
+    """A large answer's data is stored once, under `data_id`, and is None here until attached."""
+
     result_status: int
     search_data: str | None  # JSON text, since BSON refuses some of what JSON allows
     began_at: datetime
     scraped_at: datetime
+    data_id: str | None = None
+    data_size: int = 0
+
+
+def listed(data: Mapping[str, Any], name: str) -> list[dict[str, Any]]:
+    """One of the lists in `search_data`. Version 1 stored some that were text."""
+    return rows if isinstance(rows := data.get(name), list) else []
 
 
 def covers(scraped: AnchorQuery, asked: AnchorQuery) -> bool:
@@ -43,7 +54,7 @@ def narrow_answer(answer: Answer, scraped: Query, asked: Query) -> Answer:
     if not (isinstance(scraped, AnchorQuery) and isinstance(asked, AnchorQuery)):
         return answer
     data = msgspec.json.decode(answer.search_data or "{}")
-    found = data.get("anchor_text") or []
+    found = listed(data, "anchor_text")
     spelling = {canonical(key): key for key in asked.anchor_key}
     whole = key_set(scraped) == key_set(asked)
     kept = []
@@ -54,8 +65,6 @@ def narrow_answer(answer: Answer, scraped: Query, asked: Query) -> Answer:
             kept.append({**match, "key": key} if key else match)
     if whole and kept == found:
         return answer
-    return msgspec.structs.replace(
-        answer,
-        result_status=int(Status.SUCCESS if kept else Status.NOT_FOUND),
-        search_data=msgspec.json.encode({**data, "anchor_text": kept}).decode(),
-    )
+    narrowed = msgspec.json.encode({**data, "anchor_text": kept}).decode()
+    status = Status.SUCCESS if kept else Status.NOT_FOUND
+    return Answer(int(status), narrowed, answer.began_at, answer.scraped_at)

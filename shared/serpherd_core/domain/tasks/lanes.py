@@ -23,6 +23,11 @@ class Lane(NamedTuple):
         """A kind that has no search engine stands under its own name."""
         return KINDS.get(self.engine, KEYWORD).name
 
+    @property
+    def route(self) -> "Lane":
+        """What it has in common with all lanes that the same servers can take."""
+        return Lane(0, self.engine, "normal", self.avoid_server, self.refused_by)
+
     def __str__(self) -> str:
         refused = ",".join(map(str, self.refused_by))
         return f"{self.owner}/{self.engine}/{self.priority}/{self.avoid_server or ''}/{refused}"

@@ -87,12 +87,11 @@ def join(task: Task, now: datetime, leader: str, began_at: datetime) -> list[Eve
     return [e.ScrapeJoined(leader)]
 
 
-def share(task: Task, now: datetime, leader: Task) -> list[Event]:
+def share(task: Task, now: datetime, leader: Task, cache_seconds: float) -> list[Event]:
     """Pass the outcome of an identical task, if it has ended, to one that waits."""
-    if leader.answer:
-        answer = narrow_answer(leader.answer, leader.request.query, task.request.query)
-        if may_reuse(task, answer):
-            return [e.CacheHit(answer)]
+    oldest = after(task.created_at, -cache_seconds)
+    if (answer := leader.answer) and may_reuse(task, answer) and answer.scraped_at >= oldest:
+        return [e.CacheHit(answer)]
     if task.phase != "sharing" or task.leader != leader.id or not leader.is_finished:
         return []
     if leader.failure and leader.failure.code != "queue_timeout":
@@ -134,7 +133,8 @@ def refuse(task: Task, now: datetime, refused: e.DispatchRefused, delay: float) 
         return [refused, e.TaskFailed("rejected", message)]
     if refused.refusal not in ("error", "busy"):
         return [refused, e.RetryScheduled(now, task.avoid_server)]
-    failures = task.refusals + 1 - (FREE_REFUSALS if refused.refusal == "busy" else 0)
+    free = FREE_REFUSALS if refused.refusal == "busy" else 0
+    failures = task.refusals.count(refused.refusal) + 1 - free
     wait = backoff(task, failures, delay) if failures > 0 else 0
     return [refused, e.RetryScheduled(after(now, wait), refused.server_id)]
 
@@ -172,7 +172,8 @@ def result_for(
     if status not in ANSWERS:
         return e.ResultReceived(lease_id, server_id, status, reason=reason)
     query = task.request.query
-    answer = narrow_answer(Answer(status, data, task.began_at or now, now), query, query)
+    scraped_at = min(now, dict(task.deadlines).get(lease_id, now))  # however late it is posted
+    answer = narrow_answer(Answer(status, data, task.began_at or now, scraped_at), query, query)
     return e.ResultReceived(lease_id, server_id, answer.result_status, answer)
 
 
@@ -221,8 +222,9 @@ def settle(task: Task, now: datetime) -> list[Event]:
 def record_try(
     task: Task, now: datetime, outcome: e.WebhookDelivered | e.WebhookFailed, turn: int
 ) -> list[Event]:
-    """Record a try at the webhook. A failure from before a redelivery is left out."""
-    counts = isinstance(outcome, e.WebhookDelivered) or turn == task.delivery_turn
+    """Record a try at the webhook. One from before a redelivery is left out."""
+    is_success = isinstance(outcome, e.WebhookDelivered)
+    counts = turn >= (task.redelivery_turn if is_success else task.delivery_turn)
     return [outcome] if task.deliver_at and counts else []
 
 

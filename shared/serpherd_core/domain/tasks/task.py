@@ -41,11 +41,12 @@ class Task(Struct, frozen=True):
 
     # Its own scrape. A lease can outlive the task: the worker still holds the slot.
     lease: Lease | None = None
+    deadlines: tuple[tuple[str, datetime], ...] = ()  # of each lease so far
     began_at: datetime | None = None
     offered_at: datetime | None = None  # its first dispatch since a worker last took it
     searched: int = 0
     captchas: int = 0
-    refusals: int = 0
+    refusals: tuple[e.Refusal, ...] = ()
     rejections: int = 0
     last_status: int | None = None
     last_proxy: int | None = None
@@ -62,6 +63,7 @@ class Task(Struct, frozen=True):
     deliver_at: datetime | None = None
     tries: int = 0
     delivery_turn: int = 0  # counts tries and redeliveries, and is never reset
+    redelivery_turn: int = 0  # the turn that the latest redelivery began
 
     @property
     def state(self) -> State:
@@ -81,6 +83,11 @@ class Task(Struct, frozen=True):
         options = self.request.options
         watched = bool(options.tracker or options.batch_webhook_url)
         return watched and self.is_finished and not self.settled
+
+    @property
+    def data_size(self) -> int:
+        """The bytes that attaching its answer's data would take."""
+        return self.answer.data_size if self.answer else 0
 
     @property
     def kind(self) -> Kind[Any]:
@@ -121,11 +128,7 @@ def evolve(task: Task, event: e.Event, at: datetime) -> Task:
         case e.CacheMissed():
             return replace(task, phase="ready", leader=None)
         case e.TaskDispatched():
-            lease = Lease(event.lease_id, event.server_id, event.deadline)
-            task = replace(task, began_at=task.began_at or at, offered_at=task.offered_at or at)
-            return replace(
-                task, phase="running", lease=lease, searched=task.searched + 1, not_before=None
-            )
+            return _dispatched(task, event, at)
         case e.ResultReceived():
             return _received(task, event, at)
         case e.CacheHit():
@@ -135,7 +138,7 @@ def evolve(task: Task, event: e.Event, at: datetime) -> Task:
         case e.WebhookFailed():
             return _deliver(task, event.retry_at, task.tries + 1)
         case e.RedeliveryRequested():
-            return _deliver(task, at, 0)
+            return _deliver(replace(task, redelivery_turn=task.delivery_turn + 1), at, 0)
         case e.ScrapeJoined():
             return replace(task, phase="sharing", leader=event.leader)
         case e.DispatchRefused():
@@ -169,6 +172,19 @@ def lacked_proxy(lease: Lease, result: e.ResultReceived) -> bool:
     return denied and result.answer is None and result.result_status != Status.CAPTCHA
 
 
+def _dispatched(task: Task, event: e.TaskDispatched, at: datetime) -> Task:
+    return replace(
+        task,
+        phase="running",
+        lease=Lease(event.lease_id, event.server_id, event.deadline),
+        deadlines=(*task.deadlines, (event.lease_id, event.deadline)),
+        began_at=task.began_at or at,
+        offered_at=task.offered_at or at,
+        searched=task.searched + 1,
+        not_before=None,
+    )
+
+
 def _received(task: Task, event: e.ResultReceived, at: datetime) -> Task:
     lease = task.holds(event.lease_id)
     if lease:
@@ -190,7 +206,7 @@ def _refused(task: Task, event: e.DispatchRefused) -> Task:
     if event.refusal == "unsupported":
         refused_by = tuple(sorted({*task.refused_by, event.server_id}))
         task = replace(task, refused_by=refused_by, unsupported=event.reason)
-    refusals, rejections = task.refusals + 1, task.rejections + event.blamed
+    refusals, rejections = (*task.refusals, event.refusal), task.rejections + event.blamed
     return replace(task, searched=task.searched - 1, refusals=refusals, rejections=rejections)
 
 

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from serpherd.keywords import canonical
-from serpherd_core.domain.tasks.answers import Status
+from serpherd_core.domain.tasks.answers import Status, listed
 from serpherd_core.domain.tasks.events import Versioned
 from serpherd_core.domain.tasks.queries import KeywordQuery
 from serpherd_core.domain.tasks.task import Task
@@ -97,7 +97,7 @@ def check_of(task: Task) -> Check | None:
     none_exist = bool(answer and answer.result_status == Status.NOT_FOUND)
 
     if isinstance(query := request.query, KeywordQuery):
-        results = tuple(sorted(_results(data.get("organic") or ()), key=lambda r: r.position))
+        results = tuple(sorted(_results(listed(data, "organic")), key=lambda r: r.position))
         # A success without one readable link says nothing about the target.
         answered = any(result.link for result in results) or none_exist
         snippet, ignored = data.get("featured_snippet"), data.get("ignored")
@@ -110,14 +110,14 @@ def check_of(task: Task) -> Check | None:
             cut_short=isinstance(ignored, list) and "result_num" in ignored,
         )
 
-    listed = data.get("anchor_text") or ()
-    readable = [match for each in listed if (match := _match(each))]
+    posted = listed(data, "anchor_text")
+    readable = [match for each in posted if (match := _match(each))]
     if not (readable or none_exist):
         return AnchorsChecked(*about, None)
     matches: dict[tuple[str, str], Match] = {}
     for match in readable:
         matches.setdefault(match.name, match)
-    truncated = data.get("truncated") or len(readable) < len(listed) or len(matches) > MOST_MATCHES
+    truncated = data.get("truncated") or len(readable) < len(posted) or len(matches) > MOST_MATCHES
     return AnchorsChecked(*about, tuple(matches.values())[:MOST_MATCHES], bool(truncated))
 
 
@@ -142,8 +142,8 @@ def _results(organic: Sequence[dict[str, Any]]) -> Iterator[Result]:
     return map(_result, positions, organic)
 
 
-def _result(position: int, listed: dict[str, Any]) -> Result:
-    posted = listed.get("link")
+def _result(position: int, entry: dict[str, Any]) -> Result:
+    posted = entry.get("link")
     link = _text(isinstance(posted, str) and unwrap(_with_scheme(posted)), URL_BYTES) or ""
     try:
         return Result(position, host_and_path(link)[0], link)
@@ -156,7 +156,7 @@ def _with_scheme(link: str) -> str:
     return f"https://{link.strip()}" if BARE_HOST.match(link) else link
 
 
-def _match(listed: dict[str, Any]) -> Match | None:
-    texts = {name: _text(listed.get(name), limit) for name, limit in MATCH_BYTES.items()}
+def _match(entry: dict[str, Any]) -> Match | None:
+    texts = {name: _text(entry.get(name), limit) for name, limit in MATCH_BYTES.items()}
     key, link = texts.pop("key"), texts.pop("link")
     return Match(key or "", link, **texts) if link else None

@@ -15,7 +15,7 @@ from serpherd_core.stores.mysql import MySQL
 from serpherd_core.stores.tables import leases
 
 PATIENCE_SECONDS = 45  # with no change in the number of things left
-AUDIT_SECONDS = 60
+COMMAND_SECONDS = 300
 
 
 async def leftovers(info: StackInfo) -> dict[str, list[str]]:
@@ -52,18 +52,18 @@ async def leftovers(info: StackInfo) -> dict[str, list[str]]:
         mongo.client.close()
 
 
-async def audit(folder: Path) -> list[str]:
-    """What `serpherd audit` objects to."""
+async def serpherd(folder: Path, *command: str) -> list[str]:
+    """Run an operator's command on the stack. Gives its output if it fails."""
     pipe, merged = asyncio.subprocess.PIPE, asyncio.subprocess.STDOUT
     process = await asyncio.create_subprocess_exec(
-        *SERPHERD, "audit", "--data-dir", folder, stdout=pipe, stderr=merged
+        *SERPHERD, *command, "--data-dir", folder, stdout=pipe, stderr=merged
     )
     try:
-        output, _ = await asyncio.wait_for(process.communicate(), AUDIT_SECONDS)
+        output, _ = await asyncio.wait_for(process.communicate(), COMMAND_SECONDS)
     except TimeoutError:
         process.kill()
         await process.communicate()
-        return [f"it did not end within {AUDIT_SECONDS} s"]
+        return [f"it did not end within {COMMAND_SECONDS} s"]
     return (output.decode().splitlines() or ["it crashed"]) if process.returncode else []
 
 

@@ -1,0 +1,28 @@
+"""A limit on the bytes that concurrent jobs hold in memory."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+
+class ByteBudget:
+    """Jobs wait in the order of their arrival. One that is larger than the limit runs alone."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit, self._held = limit, 0
+        self._queue, self._freed = asyncio.Lock(), asyncio.Event()
+
+    @asynccontextmanager
+    async def holding(self, size: int) -> AsyncIterator[None]:
+        """A size of 0 never waits."""
+        if size:
+            async with self._queue:
+                while self._held and self._held + size > self._limit:
+                    self._freed.clear()
+                    await self._freed.wait()
+                self._held += size
+        try:
+            yield
+        finally:
+            self._held -= size
+            self._freed.set()

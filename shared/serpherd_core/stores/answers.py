@@ -1,0 +1,111 @@
+"""The data of large answers, stored once however many tasks and cache entries point to it.
+
+A task's own state never holds this data, so a decision does not load it. Whoever shows or sends
+answers attaches it, a few megabytes at a time.
+"""
+
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from hashlib import blake2b
+
+import structlog
+from msgspec.structs import replace
+from pymongo import UpdateOne
+
+from serpherd_core.domain.tasks.answers import Answer, narrow_answer
+from serpherd_core.domain.tasks.queries import AnchorQuery, Query
+from serpherd_core.domain.tasks.task import Task
+from serpherd_core.runtime import clock
+from serpherd_core.stores import mongo as m
+
+log = structlog.get_logger()
+
+INDEXES = {"answers": [m.index("used_at")]}  # purge
+INLINE_BYTES = 4096  # up to here a copy in the log costs less than a further write and read
+PART_BYTES = 4 << 20
+
+
+def in_parts(tasks: Iterable[Task]) -> Iterator[list[Task]]:
+    """The tasks in order, in lists whose data fits in `PART_BYTES`."""
+    part: list[Task] = []
+    size = 0
+    for task in tasks:
+        if part and size + task.data_size > PART_BYTES:
+            yield part
+            part, size = [], 0
+        part.append(task)
+        size += task.data_size
+    if part:
+        yield part
+
+
+class AnswerStore:
+    def __init__(self, mongo: m.Mongo) -> None:
+        self._answers = mongo.database.answers
+
+    async def save(self, answers: Sequence[Answer]) -> list[Answer]:
+        """Store the large ones' data, and give all as the log and the cache hold them."""
+        saved, large = [], {}
+        for answer in answers:
+            if len(data := (answer.search_data or "").encode()) > INLINE_BYTES:
+                large[data_id := blake2b(data, digest_size=20).hexdigest()] = data
+                answer = replace(answer, search_data=None, data_id=data_id, data_size=len(data))
+            saved.append(answer)
+        if large:
+            await self.put(large)
+        return saved
+
+    async def attach(self, tasks: Sequence[Task]) -> list[Task]:
+        """The tasks with their answers' data. For more than one part, use `attached`."""
+        wanted = {task.answer.data_id for task in tasks if task.answer and task.answer.data_id}
+        found = await self.get(wanted) if wanted else {}
+        if lost := wanted - found.keys():
+            log.error("an answer's data is missing", data_ids=sorted(lost))
+        return [
+            replace(task, answer=replace(task.answer, search_data=found[task.answer.data_id]))
+            if task.answer and task.answer.data_id in found
+            else task
+            for task in tasks
+        ]
+
+    async def attached(self, tasks: Iterable[Task]) -> AsyncIterator[list[Task]]:
+        for part in in_parts(tasks):
+            yield await self.attach(part)
+
+    async def narrowed(self, answer: Answer, scraped: Query, asked: Query) -> Answer | None:
+        """A saved answer as another query is to get it. None if its data is gone."""
+        if asked == scraped or not isinstance(asked, AnchorQuery):
+            return answer
+        if answer.data_id:
+            if not (data := (await self.get([answer.data_id])).get(answer.data_id)):
+                return None
+            answer = Answer(answer.result_status, data, answer.began_at, answer.scraped_at)
+        return (await self.save([narrow_answer(answer, scraped, asked)]))[0]
+
+    async def put(self, data: Mapping[str, bytes]) -> None:
+        used = {"used_at": clock.now()}
+        writes = [
+            UpdateOne({"_id": data_id}, {"$setOnInsert": {"data": each}, "$max": used}, upsert=True)
+            for data_id, each in data.items()
+        ]
+        await self._answers.bulk_write(writes, ordered=False)
+
+    async def get(self, data_ids: Collection[str]) -> dict[str, str]:
+        found = await m.find(self._answers, {"_id": {"$in": list(data_ids)}})
+        return {each["_id"]: each["data"].decode() for each in found}
+
+    async def existing(self, data_ids: Collection[str]) -> set[str]:
+        return set(await m.find_ids(self._answers, {"_id": {"$in": list(data_ids)}}))
+
+    async def keep(self, tasks: Iterable[Task]) -> None:
+        """Note that these tasks' data is in use now."""
+        if data_ids := [t.answer.data_id for t in tasks if t.answer and t.answer.data_id]:
+            used = {"$max": {"used_at": clock.now()}}
+            await self._answers.update_many({"_id": {"$in": data_ids}}, used)
+
+    async def purge(self, cutoff: datetime) -> bool:
+        """Delete some of the data that was last used before then. True if there may be more."""
+        unused = {"used_at": {"$lt": cutoff}}
+        if data_ids := await m.find_ids(self._answers, unused, limit=200):
+            await self._answers.delete_many(unused | {"_id": {"$in": data_ids}})
+        return bool(data_ids)

@@ -1,0 +1,85 @@
+"""Every document and row that cannot be rebuilt, read and written as BSON, for backups."""
+
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
+from typing import cast
+
+import bson
+from sqlalchemy import Table, text
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from serpherd_core.stores import mongo as m
+from serpherd_core.stores import tables
+from serpherd_core.stores.entries import IN_ORDER
+from serpherd_core.stores.mysql import MySQL
+
+# In this order, whatever a document points to is read after it, and so is in the dump. Read in
+# its own order, each task's log is whole up to some moment.
+COLLECTIONS = (
+    *("idempotency_keys", "parked", "events", "answers", "notices", "checks"),
+    *("keywords", "anchors", "usage", "usage_days"),
+)
+TABLES = tuple(
+    tables.metadata.tables[name]
+    for name in ("api_keys", "users", "servers", "engines", "proxy_sites", "proxies")
+)
+SECONDS = 60  # for one table
+
+
+class Dumps:
+    def __init__(self, mongo: m.Mongo, mysql: MySQL) -> None:
+        self._database, self._mysql = mongo.database, mysql
+
+    async def documents(self, collection: str) -> AsyncIterator[bytes]:
+        """Several at a time."""
+        order = IN_ORDER if collection == "events" else None
+        async for batch in self._database[collection].find_raw_batches(sort=order):
+            yield cast(bytes, batch)
+
+    async def rows(self, table: Table) -> bytes:
+        found = await self._mysql.transaction(lambda db: db.execute(table.select()), SECONDS)
+        return b"".join(bson.encode(row._asdict()) for row in found)
+
+    async def has_data(self) -> bool:
+        for name in await self._database.list_collection_names():
+            if name != "meta" and await self._database[name].find_one():
+                return True
+        existing = {row[0] for row in await self._mysql.read(text("SHOW TABLES"))}
+        return any(
+            [
+                await self._mysql.read(text(f"SELECT 1 FROM {t.name} LIMIT 1"))
+                for t in TABLES
+                if t.name in existing
+            ]
+        )
+
+    async def begin_restore(self) -> None:
+        """Empty both stores. No service starts on them until `end_restore`."""
+        await self._database.meta.update_one({"_id": "schema"}, {"$set": {"restoring": True}})
+        for name in await self._database.list_collection_names():
+            if name != "meta":
+                await self._database[name].delete_many({})  # dropping would undo its sharding
+        for table in (*TABLES, tables.leases):
+            await self._mysql.transaction(partial(_empty, table), SECONDS)
+
+    async def add_documents(self, collection: str, documents: Sequence[m.Document]) -> None:
+        await m.insert_new(self._database[collection], documents)
+
+    async def add_rows(self, table: Table, rows: Sequence[m.Document]) -> None:
+        if table is tables.servers:
+            rows = [row | {"current_process": 0} for row in rows]  # the leases are not kept
+        await self._mysql.transaction(lambda db: db.execute(table.insert(), rows), SECONDS)
+
+    async def end_restore(self, key_fingerprint: str) -> None:
+        done = {"$set": {"key": key_fingerprint}, "$unset": {"restoring": ""}}
+        await self._database.meta.update_one({"_id": "schema"}, done)
+
+    async def forget_key(self) -> None:
+        """Let `prepare` take the stores under any key, since their data is about to go."""
+        await self._database.meta.update_one(
+            {"_id": "schema"}, {"$unset": {"restoring": "", "key": ""}}
+        )
+
+
+async def _empty(table: Table, db: AsyncConnection) -> None:
+    await db.execute(table.delete())

@@ -1,0 +1,71 @@
+"""Queries whose cost must not grow with the backlog or the history, on the real MongoDB."""
+
+import asyncio
+from datetime import timedelta
+from functools import partial
+
+import pytest
+from bson import ObjectId
+from pymongo import MongoClient
+
+from serpherd_core.runtime import clock
+from serpherd_core.stores import transactions
+from serpherd_core.stores.task_lists import TaskFilter
+
+pytestmark = pytest.mark.parametrize("s", ["real"], indirect=True)
+
+
+def row(**fields):
+    counts = {"cached": False, "searched": 1, "captchas": 0, "finished_at": clock.now()}
+    return (
+        {"owner": 1, "kind": "keyword", "engine": "google", "state": "completed"} | counts | fields
+    )
+
+
+@pytest.mark.parametrize(
+    "wanted",
+    [{}, {"kind": "anchor_text"}, {"tag": "t"}, {"state": "running"}, {"state": "failed"}],
+    ids=str,
+)
+async def test_a_list_reads_about_as_many_rows_as_it_gives(s, wanted):
+    database = s.mongo.database
+    await database.finished_tasks.insert_one(row(kind="anchor_text", tags=["t"], state="failed"))
+    await database.finished_tasks.insert_many(
+        [row(), row(owner=2, tags=["t"])][n % 2] | {} for n in range(2000)
+    )
+    await s.mongo.pools["keyword"].insert_many({"owner": 1, "stage": "ready"} for _ in range(1000))
+    await database.command("profile", 2)
+    await s.task_lists.ids(TaskFilter(1, **wanted), None, 10)
+    await database.command("profile", 0)
+    read = [each.get("keysExamined", 0) async for each in database.system.profile.find()]
+    await database.system.profile.drop()
+    assert read and max(read) < 50
+
+
+async def test_old_minutes_are_merged_into_days_and_the_totals_stay(s):
+    now = clock.now()
+    noon = now.replace(hour=12) - timedelta(days=5)
+    ends = [noon + timedelta(minutes=n) for n in range(50)] + [now - timedelta(hours=1), now]
+    await s.mongo.database.finished_tasks.insert_many(row(finished_at=end) for end in ends)
+    totals = partial(
+        s.usage.totals, 1, noon.replace(hour=0, minute=0, second=0, microsecond=0), "day"
+    )
+    before = await totals()
+    for again in (False, False, True):
+        await s.usage.roll_up(now, again=again)
+        assert await totals() == before
+        assert await s.mongo.database.usage.count_documents({"owner": 1}) == 1
+    assert sum(day["tasks"] for day in before) == 52
+
+
+async def test_only_our_own_stalled_transactions_are_ended(s, monkeypatch):
+    monkeypatch.setattr(transactions, "STALLED_SECONDS", 0.1)
+    with (
+        MongoClient(s.settings.mongo_url, appname="other") as other,
+        other.start_session() as theirs,
+    ):
+        theirs.start_transaction()
+        other.get_default_database().keywords.insert_one({"_id": ObjectId()}, session=theirs)
+        await s.transactions.run_past_stalled(lambda _: asyncio.sleep(0.6))
+        theirs.commit_transaction()
+    assert await s.mongo.database.keywords.count_documents({}) == 1
