@@ -13,6 +13,8 @@ import tempfile
 import time
 from collections.abc import Awaitable
 from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from unittest.mock import Mock
@@ -70,10 +72,15 @@ async def seconds(work: Awaitable[object]) -> float:
     return time.monotonic() - began
 
 
+@dataclass
 class Isolation:
-    def __init__(self, stack: Stack, stores: Stores, user: Api, other: Api, sink: Sink) -> None:
-        self.stack, self.stores, self.user, self.other, self.sink = stack, stores, user, other, sink
-        self.missed = False
+    stack: Stack
+    stores: Stores
+    admin: Api
+    user: Api
+    other: Api
+    sink: Sink
+    missed: bool = False
 
     def report(self, what: str, figure: float, unit: str, limit: float = float("inf")) -> None:
         self.missed |= figure > limit
@@ -171,6 +178,29 @@ class Isolation:
             self.report(f"A 503 with {store} frozen", reply.elapsed.total_seconds(), "s", 5)
             await asyncio.sleep(5)
 
+    async def frozen_dispatcher(self) -> None:
+        """With so few slots, the frozen one may well hold the news that frees them all."""
+        sent: list[float] = []
+
+        async def note(task: dict[str, Any]) -> dict[str, Any]:
+            sent.append(time.monotonic())
+            return success(task)
+
+        async with ScriptedWorker(note) as worker:
+            await worker.register(self.admin, limit_process=5, serves=["yahoo"])
+            [task, *_] = await self.user.search(*map(str, range(10_000)), engine="yahoo")
+            await worker.got(50)
+            for turn in range(4):
+                with frozen(self.stack.info.pids["dispatcher"][turn % 2]):
+                    await asyncio.sleep(15)
+                await asyncio.sleep(4)
+            gap = max(b - a for a, b in pairwise([*sent, time.monotonic()]))
+            await self.user.post(f"/batches/{task['batch_id']}/cancel")
+            await self.drain(0)
+        self.report(
+            "Longest gap in dispatch over four freezes of one of two dispatchers", gap, "s", 10
+        )
+
     async def flood(self) -> None:
         async def submit(part: int) -> None:
             await self.user.search(*(f"flood {part} {n}" for n in range(10_000)), engine="bing")
@@ -201,7 +231,7 @@ class Isolation:
             )
 
 
-PARTS = ("rounds", "freezes", "large_answers", "flood")
+PARTS = ("rounds", "freezes", "frozen_dispatcher", "large_answers", "flood")
 
 
 async def measure(parts: list[str]) -> bool:
@@ -210,7 +240,7 @@ async def measure(parts: list[str]) -> bool:
             exits.enter_async_context,
             Path(exits.enter_context(tempfile.TemporaryDirectory())),
         )
-        stack = await enter(Stack(folder, port=None, workers=0))
+        stack = await enter(Stack(folder, port=None, workers=0, scale={"dispatcher": 2}))
         names = {k.removeprefix("SERPHERD_").lower(): v for k, v in stack.env.items()}
         stores = await enter(Stores(Settings(**names)))
         admin = await enter(Api(stack.info.api_url, stack.info.api_key))
@@ -218,7 +248,7 @@ async def measure(parts: list[str]) -> bool:
         await (await enter(ScriptedWorker(answer))).register(
             admin, limit_process=200, serves=["google"]
         )
-        bench = Isolation(stack, stores, user, other, await enter(Sink()))
+        bench = Isolation(stack, stores, admin, user, other, await enter(Sink()))
         await bench.lone_task()
         for part in parts:
             await getattr(bench, part)()

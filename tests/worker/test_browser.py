@@ -349,3 +349,14 @@ async def test_a_browser_that_cannot_start_is_an_error_and_leaves_nothing():
     async with browsing(browser_path="false") as engine:
         assert "did not start" in (await engine.search())["error"]
         assert family() <= others
+
+
+async def test_a_browser_is_replaced_after_its_share_of_searches_and_none_is_lost(monkeypatch):
+    monkeypatch.setattr(pool, "SEARCHES_PER_BROWSER", 2)
+    others = family()
+    async with browsing() as engine:
+        await engine.search()
+        first = family() - others
+        results = await asyncio.gather(*(engine.search() for _ in range(3)))
+        assert [links(result) for result in results] == [TEN] * 3
+        assert not living(first)

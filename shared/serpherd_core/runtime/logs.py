@@ -10,7 +10,7 @@ class Writer(structlog.WriteLogger):
     """Drops a record that cannot be written, so that a full disk stops no work."""
 
     def msg(self, message: str) -> None:
-        with suppress(OSError):
+        with suppress(OSError, ValueError):  # the latter for a closed stream
             super().msg(message)
 
     debug = info = warning = error = critical = exception = msg

@@ -36,7 +36,7 @@ async def test_the_users_port_is_not_also_given_to_its_former_owner(tmp_path):
     async with open_folder(tmp_path) as folder:
         port = folder.port("redis")
     async with open_folder(tmp_path) as folder:
-        folder.claim("ingest", port, "127.0.0.1")
+        folder.claim("ingest", port, "127.0.0.1", "--port")
         assert folder.port("redis") != folder.port("ingest") == port
 
 

@@ -18,7 +18,7 @@ from serpherd_worker.browser.tab import Destination, Tab
 from serpherd_worker.protocol import CaptchaError, Proxy, TaskError
 
 IDLE_SECONDS = 120
-SEARCHES_PER_SESSION = 50  # a context's memory grows with its use
+SEARCHES_PER_BROWSER = 75  # its memory grows with each, and comes back only with a restart
 COOKIE_JARS = 2000
 # In these the engines remember a search's language and place, which must not colour the next.
 PREFERENCES = ("UULE", "PREF", "_EDGE_S", "_EDGE_CD", "SRCHHPGUSR", "USRLOC")
@@ -41,7 +41,6 @@ class Session:
     chromium: Chromium
     context: BrowserContext
     relay: Relay
-    searches: int = 0
 
     async def close(self) -> None:
         await self.chromium.tidy(self.context.close())
@@ -56,7 +55,7 @@ class BrowserPool:
         self._chromium: Chromium | None = None
         self._idle: list[Session] = []
         self._cookies: OrderedDict[Visitor, list[Any]] = OrderedDict()
-        self._users = 0
+        self._users = self._open_tabs = self._searches = 0
         self._stopper: asyncio.Task[None] | None = None
 
     @property
@@ -70,7 +69,7 @@ class BrowserPool:
             self._stopper.cancel()
         self._users += 1
         try:
-            async with self._room:
+            async with self._room, self._turn():
                 session, tab = await self._open(visitor, destination)
                 ending: BaseException | None = None
                 try:
@@ -87,6 +86,21 @@ class BrowserPool:
             self._users -= 1
             if not self._users:
                 self._stopper = asyncio.create_task(self._stop_when_idle())
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """A browser that has done its share is stopped, as soon as its last page has closed."""
+        while self._searches >= SEARCHES_PER_BROWSER:
+            if self._open_tabs:
+                await asyncio.sleep(0.05)
+            else:
+                await asyncio.shield(self._stop())
+        self._searches += 1
+        self._open_tabs += 1
+        try:
+            yield
+        finally:
+            self._open_tabs -= 1
 
     async def close(self) -> None:
         if self._stopper:
@@ -147,16 +161,12 @@ class BrowserPool:
     async def _release(self, session: Session, tab: Tab, ending: BaseException | None) -> None:
         """Only a session whose search went well is used again. A captcha costs it its cookies."""
         went_well = ending is None or isinstance(ending, GeneratorExit)
-        session.searches += 1
         if isinstance(ending, CaptchaError):
             self._cookies.pop(session.visitor, None)
         if went_well:
             await session.chromium.tidy(self._keep_cookies(session))
             await session.chromium.tidy(tab.close())
-        if (
-            not (went_well and session.chromium.is_alive)
-            or session.searches >= SEARCHES_PER_SESSION
-        ):
+        if not (went_well and session.chromium.is_alive):
             await session.close()
             return
         self._idle.append(session)
@@ -182,7 +192,7 @@ class BrowserPool:
 
     async def _discard(self) -> None:
         chromium, self._chromium = self._chromium, None
-        idle, self._idle = self._idle, []
+        idle, self._idle, self._searches = self._idle, [], 0
         for session in idle:
             await session.relay.stop()
         if chromium:
