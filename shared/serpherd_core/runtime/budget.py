@@ -1,6 +1,7 @@
 """A limit on the bytes that concurrent jobs hold in memory."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -26,3 +27,17 @@ class ByteBudget:
         finally:
             self._held -= size
             self._freed.set()
+
+
+class SharedBudget:
+    """A limit for all users, and a smaller one for each, so that none can take it all."""
+
+    def __init__(self, limit: int, each: int) -> None:
+        self._all = ByteBudget(limit)
+        self._shares: dict[int, ByteBudget] = defaultdict(lambda: ByteBudget(each))
+
+    @asynccontextmanager
+    async def holding(self, user_id: int, size: int, overhead: int = 0) -> AsyncIterator[None]:
+        """`overhead` counts only against the user's share."""
+        async with self._shares[user_id].holding(size + overhead), self._all.holding(size):
+            yield

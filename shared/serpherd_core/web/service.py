@@ -1,7 +1,9 @@
 """The shell of a service: its application, its health routes, and the server that runs it."""
 
 import asyncio
+import ctypes
 import gc
+import platform
 import resource
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -31,6 +33,7 @@ STORE_UP = Gauge("serpherd_store_up", "Whether this process can reach a store.",
 QUEUED = Gauge("serpherd_queue_messages", "Messages waiting in a service's queue.", ["queue"])
 STALLED = Gauge("serpherd_loop_stalled_seconds", "How long a loop has made no progress.", ["loop"])
 PING_SECONDS = 3
+M_MMAP_THRESHOLD = -3
 
 
 class IgnoreTrailingSlash:
@@ -146,6 +149,8 @@ def serve(app: ASGIApp, listener: socket.socket) -> None:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
+    if platform.libc_ver()[0] == "glibc":  # it would keep each thread's largest buffers for good
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 512 << 10)
     gc.freeze()  # what the imports made lives for good, so the collector need not visit it
     config = uvicorn.Config(
         app,

@@ -17,7 +17,7 @@ from serpherd_core.web.bodies import MIB, parse_json, read_body
 from serpherd_core.web.problems import invalid, not_found, retry_later
 
 RESULT_LIMIT = 2 * MIB
-RESULTS_BYTES = 12 * MIB  # of the bodies in hand at once; the others stay in their sockets
+RESULTS_BYTES = 8 * MIB  # of the bodies in hand at once; the others stay in their sockets
 BUFFERED_BYTES = 64 << 10  # the server has read this much of any body already
 SILENT_SECONDS = 5
 STORED = b'{"stored":true}'

@@ -1,6 +1,5 @@
 """Makes webhooks' bodies, within a share of memory for each user and a limit for all."""
 
-from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -9,7 +8,7 @@ from serpherd_callbacks.webhooks.queues import PendingWebhook
 from serpherd_core.domain.tasks.task import Task
 from serpherd_core.domain.tasks.views import task_view, webhook_body
 from serpherd_core.runtime.batching import Batcher
-from serpherd_core.runtime.budget import ByteBudget
+from serpherd_core.runtime.budget import SharedBudget
 from serpherd_core.runtime.outages import retry_during_outage
 from serpherd_core.stores.answers import AnswerStore
 from serpherd_core.stores.notices import Notice
@@ -20,8 +19,7 @@ CONNECTION_BYTES = 24 << 10  # so a user has at most 256 tries under way, to how
 
 class WebhookBodies:
     def __init__(self, answers: AnswerStore) -> None:
-        self._all = ByteBudget(ALL_BYTES)
-        self._shares: dict[int, ByteBudget] = defaultdict(partial(ByteBudget, USER_BYTES))
+        self._memory = SharedBudget(ALL_BYTES, USER_BYTES)
         self._attaching = Batcher(answers.attach, limit=50)
 
     @asynccontextmanager
@@ -29,10 +27,7 @@ class WebhookBodies:
         """A body without a large answer waits only for its own user's."""
         source = webhook.source
         size = 0 if isinstance(source, Notice) else source.data_size
-        async with (
-            self._shares[webhook.owner].holding(CONNECTION_BYTES + size),
-            self._all.holding(size),
-        ):
+        async with self._memory.holding(webhook.owner, size, CONNECTION_BYTES):
             yield source.body.encode() if isinstance(source, Notice) else await self._of(source)
 
     async def _of(self, task: Task) -> bytes:

@@ -15,6 +15,7 @@ from serpherd_core.domain.tasks.lifecycle import new_tasks
 from serpherd_core.domain.tasks.queries import Query
 from serpherd_core.domain.tasks.task import Task
 from serpherd_core.runtime import clock
+from serpherd_core.runtime.budget import SharedBudget
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores import DuplicateError
 from serpherd_core.stores.event_log import EventLog
@@ -23,6 +24,11 @@ from serpherd_core.stores.idempotency import IdempotencyStore
 from serpherd_core.web.problems import ProblemError
 from serpherd_ingest.accounts.credentials import Account
 from serpherd_ingest.accounts.quotas import Quotas
+from serpherd_ingest.tasks.schemas import TASK_LIMIT
+
+TASK_BYTES = 3000  # about what storing one takes
+REQUEST_BYTES = TASK_LIMIT * TASK_BYTES
+SMALL_REQUEST = 100
 
 
 @dataclass
@@ -33,7 +39,18 @@ class Submitter:
     _idempotency: IdempotencyStore
     _quotas: Quotas
 
+    def __post_init__(self) -> None:
+        self._memory = SharedBudget(2 * REQUEST_BYTES, REQUEST_BYTES)
+
     async def accept(
+        self, caller: Account, queries: Sequence[Query], options: Options, key: str | None
+    ) -> list[Task]:
+        """Large requests take turns, or a few would take all memory and every connection."""
+        size = len(queries) * TASK_BYTES if len(queries) > SMALL_REQUEST else 0
+        async with self._memory.holding(caller.id, size):
+            return await self._accept(caller, queries, options, key)
+
+    async def _accept(
         self, caller: Account, queries: Sequence[Query], options: Options, key: str | None
     ) -> list[Task]:
         tasks = new_tasks(caller.id, queries, options, clock.now(), self._settings.queue_seconds)
@@ -48,7 +65,7 @@ class Submitter:
         try:
             await self._events.create(tasks, first=claim_key)
         except DuplicateError:  # the same request, at the same time
-            return await self.accept(caller, queries, options, key)
+            return await self._accept(caller, queries, options, key)
         return tasks
 
     async def wait_for(self, tasks: list[Task], seconds: float) -> list[Task]:
