@@ -5,13 +5,15 @@ import signal
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from random import Random
 from typing import Literal, NamedTuple
 
 import aio_pika
+from aio_pika.exceptions import AMQPError
 from redis.asyncio import Redis
+from redis.exceptions import RedisError
 
 from bench.chaos.clusters import Cluster
 from bench.chaos.disk import keep_full
@@ -132,15 +134,21 @@ class FaultInjector:
 
     async def _wipe(self, at: float) -> None:
         await asyncio.sleep(at)
-        info = self._stack.info
         async with self._turns["rabbitmq"], self._turns["redis"]:
+            await until(self._try_to_wipe, RETURN_SECONDS)  # either may still be restarting
             self._tell("delete the queues and flush Redis")
+
+    async def _try_to_wipe(self) -> bool:
+        info = self._stack.info
+        with suppress(OSError, AMQPError, RedisError):
             url = broker_urls(info.amqp_url)[0]
             async with await aio_pika.connect(url) as broker, broker.channel() as channel:
                 for service in SUBSCRIPTIONS:
                     await channel.queue_delete(queue_of(service).name)
             async with Redis.from_url(info.redis_url) as redis:
-                await redis.flushall()
+                return bool(await redis.flushall())
+        await asyncio.sleep(0.5)
+        return False
 
     def _tell(self, what: str) -> None:
         self._say(f"{time.monotonic() - self._began:6.1f} s  {what}; {self._in_flight()} in flight")

@@ -2,12 +2,14 @@
 
 import asyncio
 import secrets
+from functools import partial
 from itertools import count
 
 import pytest
 
 from serpherd_cli.stack.stack import Stack
 from tests.kit.api import Api
+from tests.kit.waiting import until
 from tests.kit.worker import ScriptedWorker, success
 
 pytestmark = [pytest.mark.system, pytest.mark.timeout(400)]
@@ -18,6 +20,10 @@ async def script(task):
     result = success(task)
     result["search_data"]["html"] = secrets.token_hex(4000)
     return result
+
+
+async def is_ranked(api):
+    return (await api.items("/keywords"))[0]["ranks"]
 
 
 async def keep_submitting(api, accepted, webhook_url):
@@ -38,6 +44,7 @@ async def test_a_backup_under_load_restores_into_an_empty_folder(tmp_path, serph
             await worker.register(api)
             await api.post("/proxies", {"host": "p.example", "port": 1, "password": "hunter2"})
             await api.post("/keywords", {"keyword": "tea", "domain": "a.example"})
+            await until(partial(is_ranked, api))
             load = asyncio.create_task(keep_submitting(api, accepted, receiver.url))
             await receiver.got(200)
             before, keywords, first = list(accepted), await api.items("/keywords"), stack.info
