@@ -32,6 +32,7 @@ SETTINGS = {
 }
 # Few enough that every worker is full after an outage, which is when a limit is at risk.
 LIMITS = (32, 20, 12, 4)
+PULLING = (20, 4)
 ANSWER_SECONDS = 120  # for the client's last requests, once everything is back
 
 
@@ -78,7 +79,10 @@ async def run(folder: Path, plan: ChaosPlan, say: Callable[[str], None]) -> Repo
         client, scrapes = clients.Client(api), Scrapes()
         workers = [await enter(Worker(seed, limit, scrapes)) for limit in LIMITS]
         for worker in workers:
-            await worker.register(api, limit_process=worker.limit, is_priority=worker.limit > 15)
+            connect = stack.info.callbacks_url if worker.limit in PULLING else None
+            await worker.register(
+                api, connect, limit_process=worker.limit, is_priority=worker.limit > 15
+            )
 
         def in_flight() -> int:
             """Accepted tasks whose webhook is still to come."""
@@ -134,6 +138,7 @@ async def run(folder: Path, plan: ChaosPlan, say: Callable[[str], None]) -> Repo
         },
         "faults on work in flight": sum(busy > 0 for _, busy in injector.done),
         "attempts": _tally(scrapes.fates),
+        "attempts that were pulled": sum(len(w.tasks) for w in workers if w.limit in PULLING),
         "most held, of limit": ", ".join(f"{w.most_held}/{w.limit}" for w in workers),
         "answers to the client": _tally(client.statuses),
         "answers to workers": _tally(scrapes.statuses).replace("599:", "no reply:"),

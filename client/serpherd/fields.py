@@ -66,6 +66,7 @@ class ServerFields(TypedDict, total=False):
     limit_process: int
     is_active: bool
     is_priority: bool
+    pull: bool
     serves: Names | None
 
 
@@ -73,13 +74,18 @@ class NewServerFields(ServerFields, total=False):
     secret: str | None
 
 
-class ProxyFields(TypedDict, total=False):
+class ProxyTraits(TypedDict, total=False):
+    is_active: bool
+    country: str | None
+    rotating: bool
+
+
+class ProxyFields(ProxyTraits, total=False):
     scheme: Literal["http", "https", "socks5"]
     host: str
     port: int
     username: str | None
     password: str | None
-    is_active: bool
 
 
 class UserFields(TypedDict, total=False):

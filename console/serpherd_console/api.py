@@ -45,9 +45,12 @@ def _refusal(reply: httpx.Response) -> RefusedError:
 class ApiClient:
     """A route is given as its segments: `get(Task, "tasks", task_id)`."""
 
-    def __init__(self, http: httpx.AsyncClient, token: str | None = None) -> None:
+    def __init__(
+        self, http: httpx.AsyncClient, token: str | None = None, is_poll: bool = False
+    ) -> None:
         self._http = http
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._headers |= {"X-Fragment": "1"} if is_poll else {}
 
     async def call(
         self,

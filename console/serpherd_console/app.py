@@ -87,7 +87,12 @@ def create_app(http: httpx.AsyncClient) -> ASGIApp:
 
 def beside(api: ASGIApp) -> ASGIApp:
     """The console at `/` and under `/console/`. All else, and the lifespan, goes to the API."""
-    inside = httpx.AsyncClient(transport=httpx.ASGITransport(api), base_url="http://ingest")
+
+    async def marking(scope: Scope, receive: Receive, send: Send) -> None:
+        """Refreshes have their own quota. No client of the API can set this mark."""
+        await api({**scope, "is_refresh": is_poll(Request(scope))}, receive, send)
+
+    inside = httpx.AsyncClient(transport=httpx.ASGITransport(marking), base_url="http://ingest")
     console = create_app(inside)
 
     async def switch(scope: Scope, receive: Receive, send: Send) -> None:

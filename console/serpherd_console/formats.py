@@ -11,6 +11,10 @@ def number(value: int) -> str:
     return f"{value:,}"
 
 
+def rate(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+
+
 def counted(value: int, noun: str, plural: str = "") -> str:
     return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
 
@@ -55,5 +59,5 @@ def indented(value: object) -> str:
 
 FILTERS = {
     each.__name__: each
-    for each in (number, counted, percent, duration, age, relative, exact, status, indented)
+    for each in (number, rate, counted, percent, duration, age, relative, exact, status, indented)
 }

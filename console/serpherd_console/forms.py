@@ -2,6 +2,7 @@
 
 import re
 from types import TracebackType
+from typing import Any
 
 from starlette.datastructures import FormData, UploadFile
 from starlette.requests import Request
@@ -60,10 +61,25 @@ class Form:
     def flags(self, *names: str) -> dict[str, bool]:
         return {name: bool(self.chosen(name)) for name in names}
 
+    def changed(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """Without the fields that were left as the form showed them.
+
+        Sending those would undo what someone else has changed since the form was opened.
+        """
+        return {name: value for name, value in fields.items() if not self._is_untouched(name)}
+
+    def _is_untouched(self, name: str) -> bool:
+        shown = self.chosen(f"was.{name}")
+        return bool(shown) and _parts(self.chosen(name)) == _parts(shown)
+
     def errors(self, name: str) -> list[str]:
         found = errors_by_field(self.refusal) if self.refusal else {}
         holds_rows = name == ("file" if self.file else "list")
         return found.get(name, []) + (found.get("rows", []) if holds_rows else [])
+
+
+def _parts(values: list[str]) -> list[str]:
+    return sorted(filter(None, (value.replace("\r\n", "\n").strip() for value in values)))
 
 
 def errors_by_field(refusal: RefusedError) -> dict[str, list[str]]:

@@ -19,7 +19,7 @@ DESCRIPTIONS: dict[str, tuple[Tone, str]] = {
     "LeaseAbandoned": ("warn", "A dispatcher went silent, and the slot was taken back."),
     "DispatchRefused": ("warn", "Server {server_id} did not take it ({refusal}): {reason}"),
     "ProxyIssued": ("plain", "The worker was given a proxy."),
-    "ProxyDenied": ("warn", "Every proxy was resting until {until}."),
+    "ProxyDenied": ("warn", "The worker asked for a proxy, and none was ready."),
     "ResultReceived": ("warn", "The worker reported: {result_status}. {reason}"),
     "LeaseExpired": ("warn", "Server {server_id} did not answer in time."),
     "RetryScheduled": ("plain", "To be tried again from {not_before}."),
@@ -30,7 +30,7 @@ DESCRIPTIONS: dict[str, tuple[Tone, str]] = {
     "WebhookFailed": ("bad", "The webhook failed: {reason}"),
     "RedeliveryRequested": ("plain", "The webhook was asked for again."),
 }
-TIMES = ("deadline", "until", "not_before")
+TIMES = ("deadline", "not_before")
 ANSWERS = (1, -2)
 
 
@@ -62,6 +62,8 @@ def _step(event: TaskEvent, began: datetime) -> Step:
     if details.get("result_status") in ANSWERS:
         tone = "good"
     story = story.format_map({name: _in_words(name, value) for name, value in details.items()})
+    if details.get("proxy_failed"):
+        story += " It had no proxy that worked, so the attempt does not count."
     return Step(event.type, tone, story.strip(), event.at, (event.at - began).total_seconds())
 
 

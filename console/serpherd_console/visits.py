@@ -9,7 +9,7 @@ from serpherd.models import Me
 from serpherd_console import cookies, forms
 from serpherd_console.api import ApiClient, RefusedError
 from serpherd_console.guards import HOME, is_same_origin
-from serpherd_console.rendering import render
+from serpherd_console.rendering import is_poll, render
 
 # Like `int`, this type keeps an id from naming a sibling route, such as `/keywords/export`.
 HexId = Annotated[str, Path(pattern=r"^[0-9a-f]{24}$")]
@@ -53,7 +53,7 @@ async def _signed_in(request: Request) -> Visit:
     token = cookies.read(request, cookies.LOGIN)
     if not (token and token.isascii() and token.isprintable()):
         raise RefusedError(401, "Log in first.")
-    api = ApiClient(request.app.state.http, token)
+    api = ApiClient(request.app.state.http, token, is_poll(request) and request.method == "GET")
     visit = Visit(request, api, await api.get(Me, "me"), forms.Form())
     if request.method == "POST":
         limit = forms.UPLOAD_LIMIT if request.url.path.endswith("/import") else forms.FORM_LIMIT

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import pytest
 from typer.testing import CliRunner
@@ -29,7 +30,7 @@ async def test_the_fleet(run):
     changed = await run("servers", "edit", server["id"], "--slots", 7, "--json")
     assert changed["limit_process"] == 7
     assert not (await run("servers", "drain", server["id"], "--json"))["is_active"]
-    assert "whsec_" in await run("servers", "new-secret", server["id"])
+    assert re.fullmatch(r"whsec_\S+\n", await run("servers", "new-secret", server["id"]))
     assert "127.0.0.1:9" in await run("servers", "list")
     await run("servers", "remove", server["id"], "--yes")
     assert await run("servers", "list", "--json") == []
@@ -40,7 +41,17 @@ async def test_the_fleet(run):
     assert "proxy.example" in await run("proxies", "list")
     await run("proxies", "remove", proxy["id"], "--yes")
     assert await run("proxies", "list", "--json") == []
-    assert "google" in await run("engines", "list")
+    await run("proxies", "import", "-", "--rotating", stdin="a.example:1\na.example:2\nb.example:1")
+    assert await run("proxies", "edit", "--match", "a.ex", "--country", "de", "--json") == {
+        "count": 2
+    }
+    assert "(rotating)" in await run("proxies", "list", "--match", "DE")
+    assert await run("proxies", "remove", "--all", "--yes", "--json") == {"count": 3}
+
+    assert re.fullmatch(r"whsec_\S+\n", await run("servers", "add", "--pull"))
+    assert "pulls" in await run("status")
+    await run("engines", "relearn", "google")
+    assert "not paced" in await run("engines", "list")
 
 
 async def test_users_and_keys(run):

@@ -36,7 +36,7 @@ async def test_from_an_empty_fleet_to_a_result_and_a_rank_chart(page):
         await follow(page, "Add your first server")
         await page.get_by_label("Address").fill(f"127.0.0.1:{worker.port}")
         await press(page, "Add server")
-        worker.secret = await page.locator(".secret code").inner_text()
+        worker.secret = await page.locator(".secret code").first.inner_text()
         await page.reload()  # shows the fleet, and adds no second server
         await expect(page.locator("#servers tbody tr")).to_have_count(1)
 

@@ -1,6 +1,7 @@
 """Each form does what it says, and a refused one keeps what was typed."""
 
 import secrets
+from collections import defaultdict
 
 from aiohttp import web
 from selectolax.lexbor import LexborHTMLParser
@@ -127,9 +128,101 @@ async def test_engine_limits_and_proxies(visitor, admin):
     page = await send(browser, "proxies/import", list="a.example:1:ann:hunter2")
     assert "ann@a.example:1" in text(page, "#proxies") and "hunter2" not in page.html
     (proxy,) = await admin.items("/proxies")
-    assert text(await send(browser, f"proxies/{proxy['id']}/switch"), ".badge") == "off"
-    await send(browser, f"proxies/{proxy['id']}/delete")
-    assert await admin.items("/proxies") == []
+    assert text(await send(browser, "proxies", ids=proxy["id"], action="off"), ".badge") == "off"
+    await send(browser, "proxies/import", list="\n".join(f"b.example:{n + 1}" for n in range(320)))
+    await send(browser, "proxies", 422, action="remove")
+    page = await send(browser, "proxies?text=b.ex", everything="on", action="remove")
+    assert (text(page, ".note"), len(await admin.items("/proxies"))) == ("320 proxies removed.", 1)
+
+    file = {"file": ("list.txt", b"c.example:1")}
+    both = await browser.post("proxies/import", data={"list": "d.example:1"}, files=file)
+    assert (both.status_code, "not both" in both.text, "d.example:1" in both.text) == (
+        422,
+        True,
+        True,
+    )
+
+
+async def opened(browser, path):
+    """What the page's main form would send as it stands."""
+    form = LexborHTMLParser((await browser.get(path)).text).css_first("form.fields")
+    fields = defaultdict(list)
+    for each in form.css("input[name], textarea, select"):
+        attributes = each.attributes
+        if each.tag == "select":
+            attributes |= each.css_first("[selected]").attributes
+        if attributes.get("type") != "checkbox":
+            fields[attributes["name"]].append(attributes.get("value") or each.text())
+        elif "checked" in attributes:
+            fields[attributes["name"]].append(attributes.get("value") or "on")
+    return fields
+
+
+async def test_a_form_saves_only_what_was_changed_in_it_and_all_of_that_or_none(
+    visitor, admin, user, new_worker
+):
+    browser, worker = await visitor(admin), await new_worker(serves=["google", "bing"])
+    [anchor] = (await admin.post("/anchors", {"domain": "a.example", "anchor_key": ["a", "b"]}))[
+        "items"
+    ]
+    for path, meanwhile, typed, saved in (
+        (
+            f"servers/{worker.id}",
+            {"is_active": False, "serves": None},
+            {"name": ""},
+            {"name": None},
+        ),
+        (f"users/{user.id}", {"requests_per_minute": 77, "role": 0}, {"name": ""}, {"name": None}),
+        (f"anchors/{anchor['id']}/edit", {"anchor_key": ["c"]}, {"tags": "t"}, {"tags": ["t"]}),
+    ):
+        fields, route = await opened(browser, path), "/" + path.removesuffix("/edit")
+        await admin.patch(route, **meanwhile)
+        await send(browser, path, **fields | typed)
+        assert (meanwhile | saved).items() <= (await admin.get(route)).items()
+    await admin.patch(f"/users/{user.id}", role=1)
+
+    fields = await opened(browser, "engines")
+    await admin.patch("/engines/yahoo", per_minute=0)
+    await send(browser, "engines", 422, **fields | {"google": "5", "bing": "-1"})
+    await send(browser, "engines", **fields | {"brave": "9"})
+    limits = {e["name"]: e["per_minute"] for e in await admin.items("/engines")}
+    assert {name: n for name, n in limits.items() if n is not None} == {"yahoo": 0, "brave": 9}
+
+
+async def test_the_overview_warns_of_a_server_that_is_down_and_a_paused_engine(visitor, admin):
+    browser = await visitor(admin)
+    page = await send(browser, "servers/new", ip="127.0.0.1:9", limit_process=3, is_active="on")
+    assert "serpherd worker --host 127.0.0.1 --port 9 --slots 3" in text(page, "main")
+    await admin.server((await admin.items("/servers"))[0]["id"], health="down")
+    await admin.patch("/engines/bing", per_minute=0)
+
+    page = LexborHTMLParser((await browser.get("")).text)
+    assert ("connect" in text(page, "#down"), "bing" in text(page, "#paused")) == (True, True)
+    assert "--connect" in text(
+        await send(browser, "servers/new", pull="on", limit_process=1), "main"
+    )
+
+
+async def test_an_open_page_uses_up_no_quota_and_a_key_that_is_made_is_shown(visitor, new_user):
+    browser = await visitor(user := await new_user(requests_per_minute=6))
+    [task] = await user.search("x")
+    for _ in range(10):
+        reply = await browser.get(f"batches/{task['batch_id']}", headers={"X-Fragment": "1"})
+        assert reply.status_code == 200
+    assert text(await send(browser, "account/keys", name="Last"), ".secret code").startswith("sk_")
+
+    statuses = [(await user.http.get("/me", headers={"X-Fragment": "1"})).status_code for _ in "ab"]
+    assert statuses == [200, 429]
+    assert "limit of 6 requests" in text(await send(browser, "account/keys", 429), "main")
+
+
+async def test_a_new_password_lets_a_user_in_who_was_locked_out(visitor, admin, user):
+    login = {"email": (await user.get("/me"))["email"], "password": "a new password"}
+    browser = await visitor()
+    for status in (*[401] * 5, 429):
+        await send(browser, "login", status, **login)
+    await admin.patch(f"/users/{user.id}", password=login["password"])
+    await send(browser, "login", **login)
 
 
 async def test_a_new_user_makes_a_key_and_changes_their_password(visitor, admin):
@@ -156,9 +249,8 @@ async def test_a_typed_keyword_is_tracked_whole_then_edited_paused_and_removed(v
     here = f"keywords/{keyword['id']}"
 
     await user.patch(f"/{here}", tags=["a, b"])
-    await send(
-        browser, f"{here}/edit", domain="shop.example", tags="a, b", old_tags="a, b", **WHERE
-    )
+    fields = await opened(browser, f"{here}/edit")
+    await send(browser, f"{here}/edit", **fields | {"domain": "shop.example", "language": ""})
     assert (await send(browser, f"{here}/edit", 422, schedule="often", **WHERE)).css(".error")
     await browser.post(f"{here}/status", data={"status": "0"})
     now = await user.get(f"/{here}")

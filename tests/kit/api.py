@@ -3,7 +3,8 @@ import secrets
 import httpx
 
 from serpherd_core.domain.tasks import lifecycle
-from serpherd_core.stores.tables import engines, leases, proxies
+from serpherd_core.stores.proxies import Selection
+from serpherd_core.stores.tables import engines, leases, ledger, paces
 from serpherd_core.stores.users import USER
 from serpherd_ingest.accounts.credentials import key_row, new_key
 from tests.kit.waiting import until
@@ -82,6 +83,18 @@ class Api:
 
         return await until(finished, seconds)
 
+    async def server(self, server_id, seconds=30, **expected):
+        """The server, once it has these values."""
+
+        async def matches():
+            server = await self.get(f"/servers/{server_id}")
+            return expected.items() <= server.items() and server
+
+        return await until(matches, seconds)
+
+    async def engine(self, name):
+        return next(each for each in await self.items("/engines") if each["name"] == name)
+
     async def secret(self):
         return (await self.get("/me"))["webhook_secret"]
 
@@ -99,7 +112,9 @@ class Api:
             await trackers.delete_many({})
         while left := await stores.pools.unfinished_ids():
             await stores.events.apply(lifecycle.cancel, left)
-        await stores.mysql.write(proxies.delete())
+        await stores.mysql.write(paces.delete())
+        await stores.mysql.write(ledger.update().values(counters="{}"))
+        await stores.proxies.delete_all(Selection())  # and so every process reads the paces anew
         await stores.mysql.write(engines.delete())
         await stores.redis.if_up(stores.redis.client.flushdb)
 

@@ -1,10 +1,12 @@
 """A worker written from the protocol alone, with none of Serpherd's code."""
 
 import asyncio
+import json
+import secrets
 
 import aiohttp
 from aiohttp import web
-from standardwebhooks import Webhook
+from standardwebhooks import Webhook, WebhookVerificationError
 from yarl import URL
 
 from tests.kit.serving import Loopback
@@ -50,7 +52,7 @@ class ScriptedWorker(Loopback):
         self.script, self.refuse = script, refuse
         self.offered, self.tasks, self.replies = [], [], []
         self.busy = self.peak = 0
-        self.healthy = True
+        self.healthy, self.secret = True, "whsec_bm90IHlldA=="
         self._jobs = set()
 
     async def __aenter__(self):
@@ -64,16 +66,51 @@ class ScriptedWorker(Loopback):
         await asyncio.gather(*self._jobs, return_exceptions=True)
         await self.http.close()
 
-    async def register(self, admin, **fields):
-        fields = {"name": "scripted", "is_active": True, "limit_process": 50, **fields}
-        server = await admin.post("/servers", {"ip": f"127.0.0.1:{self.port}", **fields})
+    async def register(self, admin, connect=None, **fields):
+        """With `connect`, the URL of the callbacks service, it pulls its tasks from there."""
+        where = {"pull": True} if connect else {"ip": f"127.0.0.1:{self.port}"}
+        fields = {"name": "scripted", "is_active": True, "limit_process": 50, **where, **fields}
+        server = await admin.post("/servers", fields)
         self.id, self.secret = server["id"], server["secret"]
+        if connect:
+            self.connect(connect)
+
+    def connect(self, url):
+        self._jobs.add(pulling := asyncio.create_task(self._pull(url)))
+        self.disconnect = pulling.cancel
+
+    async def _pull(self, url):
+        poll, answers, taken = {"worker": secrets.token_hex(8), "url": url}, [], set()
+        options = {"headers": {"Authorization": f"Bearer {self.secret}"}, "raise_for_status": True}
+        while True:
+            try:
+                async with (
+                    asyncio.timeout(8),
+                    self.http.post(f"{url}/pull", json=poll | {"answers": answers}, **options) as r,
+                ):
+                    tasks = [each["task"] for each in (await r.json())["dispatches"]]
+            except (aiohttp.ClientError, TimeoutError):
+                await asyncio.sleep(0.2)
+                continue
+            answers = []
+            for task in tasks:
+                lease_id = task["lease_id"]
+                reply = web.Response(status=202) if lease_id in taken else self._offer(task)
+                taken |= {lease_id} if reply.status == 202 else set()
+                detail = json.loads(reply.text or "{}").get("detail", "")
+                answers.append({"lease_id": lease_id, "status": reply.status, "detail": detail})
 
     async def handle(self, request):
         if request.path == "/health":
             return web.Response(status=404 if self.healthy else 500)
-        task = Webhook(self.secret).verify(await request.read(), dict(request.headers))
+        try:
+            task = Webhook(self.secret).verify(await request.read(), dict(request.headers))
+        except WebhookVerificationError:
+            return web.Response(status=401)
         assert request.path == ("/search" if "keyword" in task else "/anchor-text/search")
+        return self._offer(task)
+
+    def _offer(self, task):
         self.offered.append(task)
         if self.refuse and (refusal := self.refuse(task)) is not None:
             return refusal

@@ -15,14 +15,17 @@ from serpherd_cli.stack.ports import free_port
 from serpherd_cli.stack.stack import Stack
 from tests.kit.api import Api
 from tests.kit.waiting import until
-from tests.kit.worker import ScriptedWorker
+from tests.kit.worker import ScriptedWorker, success
 from tests.promises.test_stored_formats import is_kept
 
 pytestmark = [pytest.mark.system, pytest.mark.timeout(500)]
 
 RELEASE = "3a0bcf7"
 ROOT, UV = Path(__file__).parents[2], Path(sys.executable).with_name("uv")
-SETTINGS = {"SERPHERD_WEBHOOK_RETRY_SECONDS": ",".join(["2"] * 200)}
+SETTINGS = {
+    "SERPHERD_WEBHOOK_RETRY_SECONDS": ",".join(["2"] * 200),
+    "SERPHERD_PROXY_REST_SECONDS": "600",
+}
 
 WORKER = """
 import sys
@@ -83,7 +86,11 @@ async def fill(admin, receiver):
     def refuse(task):
         return web.Response(status=422) if task.get("keyword") == "odd" else None
 
-    async with ScriptedWorker(refuse=refuse) as worker:
+    async def script(task):
+        await worker.proxy(task)
+        return {"result_status": -3} if task.get("domain") == "walled.example" else success(task)
+
+    async with ScriptedWorker(script, refuse) as worker:
         await worker.register(admin, serves=["google", "anchor_text"])
         await admin.post("/users", {"email": "ann@example.com", "password": "long enough"})
         await admin.post(
@@ -95,6 +102,9 @@ async def fill(admin, receiver):
         await admin.search("bánh mì", wait=30, webhook_url=receiver.url, **options)
         await admin.post("/keywords", {"keyword": "tea", "domain": "a.example", **options})
         await admin.post("/anchors", {"domain": "blog.example", "anchor_key": ["tea"]})
+        walled = await admin.anchors("walled.example", "tea", wait=0)
+        await admin.saw(walled, "RetryScheduled")  # and the proxy rests for that site
+        await admin.post(f"/tasks/{walled['task_id']}/cancel")
         *waiting, cancelled = await admin.search("one", "two", "three", engine="bing")
         await admin.post(f"/tasks/{cancelled['task_id']}/cancel")
 
@@ -122,6 +132,14 @@ async def answers(admin):
     return {path: await admin.get(f"/{path}") for path in paths}
 
 
+def without_verdicts(answers):
+    """Version 1 called a stopped worker `up`, and gave a share to one that was drained."""
+    for server in answers["servers"]["items"]:
+        for name in ("health", "down_since", "down_reason", "share"):
+            del server[name]
+    return answers
+
+
 async def test_its_data_its_client_and_its_worker_still_work(
     old_python, tmp_path, receiver, serpherd
 ):
@@ -134,7 +152,7 @@ async def test_its_data_its_client_and_its_worker_still_work(
         await until((data / "stack.json").exists, 200)
         async with Api(read_stack(data).api_url, key := read_stack(data).api_key) as admin:
             waiting = await fill(admin, receiver)
-            before = await answers(admin)
+            before = without_verdicts(await answers(admin))
 
     async with Stack(data, port=None, workers=0, env=SETTINGS) as stack:
         async with Api(stack.info.api_url, key) as admin:

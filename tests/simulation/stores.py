@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from serpherd_core.domain import ids
 from serpherd_core.domain.fleet import Counters, Fleet
+from serpherd_core.domain.pacing.ways import ProxyPool
 from serpherd_core.domain.tasks.events import WebhookFailed
 from serpherd_core.domain.tasks.lanes import Lane
 from serpherd_core.domain.times import after
@@ -23,8 +24,8 @@ from serpherd_core.stores.cache import Cache
 from serpherd_core.stores.deliveries import claim_seconds, receiver_of
 from serpherd_core.stores.event_log import EventLog
 from serpherd_core.stores.pools import Pooled, progress_of
+from serpherd_dispatcher.allocation import allocate
 from serpherd_dispatcher.lease_reaper import review_seconds
-from serpherd_dispatcher.server_choice import allocate, with_slots_freed
 
 
 class MemoryStores:
@@ -36,7 +37,8 @@ class MemoryStores:
         self.pools, self.finished = Pools(self), Finished(self)
         self.deliveries, self.notices = Deliveries(self), Notices(self)
         self.servers, self.ledger, self.users = Servers(self), Ledger(self), Users(self)
-        self.redis, self.proxies = Redis(self), None
+        self.redis, self.proxies = Redis(self), Proxies(self)
+        self.paces, self.offers = Unused(), Unused()
         self.answers, self.parked = Answers(self), None
         self.cache = Cache(self.redis, self.answers, settings.cache_seconds)
         self.batches = Batches(self.pools, self.finished, self.parked)
@@ -258,26 +260,61 @@ class Users(Store):
         return [SimpleNamespace(id=each, **secret) for each in user_ids]
 
 
+class Unused:
+    """The paces are in `Servers`, and no server pulls. So there is nothing to tidy."""
+
+    async def add(self, *_):
+        raise NotImplementedError
+
+    async def forget_unused(self, *_):
+        pass
+
+    remove_older = forget_unused
+
+
+class Proxies(Store):
+    async def is_any_active(self):
+        await self.step()
+        return bool(self.rows)
+
+    async def logins(self, proxy_ids):
+        await self.step()
+        login = {"scheme": "http", "host": "p", "username": "", "password": None, "is_active": True}
+        return [SimpleNamespace(id=each, port=each, **login) for each in proxy_ids]
+
+    async def count_uses(self, uses):
+        await self.step()
+
+
 class Servers(Store):
-    counters = Counters()
+    def __init__(self, stores):
+        super().__init__(stores)
+        self.counters, self.paces, self.reasons = Counters(), {}, {}
 
     def as_fleet(self):
         busy = Counter(slot.server_id for slot in self.all.ledger.rows.values())
         servers = [replace(s, current_process=busy[s.id]) for s in self.rows.values()]
-        return Fleet(servers, counters=deepcopy(self.counters))
+        pool = ProxyPool((each, None, False) for each in self.all.proxies.rows)
+        return Fleet(servers, {}, deepcopy(self.counters), pool, self.paces)
 
-    async def fleet(self, now):
+    async def fleet(self):
         await self.step()
         return self.as_fleet()
 
-    async def mark_down(self, server_id, reason):
-        await self.step()
-        server = self.rows[server_id]
-        self.rows[server_id] = replace(server, down_since=server.down_since or clock.now())
+    async def with_secret(self):
+        return (await self.fleet()).servers
 
-    async def mark_up(self, server_id):
+    async def mark_down(self, server, reason, needs_trial=False):
         await self.step()
-        self.rows[server_id] = replace(self.rows[server_id], down_since=None)
+        row, is_news = self.rows[server.id], self.reasons.get(server.id) != reason
+        since, self.reasons[row.id] = row.down_since or clock.now(), reason
+        self.rows[row.id] = replace(row, down_since=since, needs_trial=needs_trial)
+        return is_news
+
+    async def mark_up(self, server):
+        await self.step()
+        up = {"down_since": None, "needs_trial": False, "seen_at": clock.now()}
+        self.rows[server.id], self.reasons[server.id] = replace(self.rows[server.id], **up), None
 
 
 class Slot(NamedTuple):
@@ -294,20 +331,22 @@ class Ledger(Store):
     def _next_review(self, now):
         return after(now, review_seconds(self.all.settings))
 
-    async def exchange(self, ended, wanted):
+    async def exchange(self, asked):
         """It reads, pauses and then writes, as a transaction does."""
         await self.step()
         async with self.lock:
-            now, fleet = clock.now(), self.all.servers.as_fleet()
-            freed = (self.rows[each].server_id for each in ended if each in self.rows)
-            kept = [slot.lease for each, slot in self.rows.items() if each not in ended]
-            made = allocate(with_slots_freed(fleet, freed), wanted, kept, now)
+            now, servers = clock.now(), self.all.servers
+            rows = [slot.lease for slot in self.rows.values()]
+            made = allocate(servers.as_fleet(), asked, rows, now)
             await self.step()
-            for each in ended:
+            for each in asked.ended:
                 self.rows.pop(each, None)
             for grant in made.grants:
                 slot = Slot(grant.row(now), grant.server.id, self._next_review(now))
-                self.rows[grant.lease_id], self.all.servers.counters = slot, made.fleet.counters
+                self.rows[grant.lease_id] = slot
+            servers.counters = made.fleet.counters
+            for site, paces in made.paces.items():
+                servers.paces.setdefault(site, {}).update(paces)
             return made
 
     async def recount(self):

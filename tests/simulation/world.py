@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 from serpherd_cache_gate import app as cache_gate
 from serpherd_callbacks import app as callbacks
+from serpherd_callbacks.proxies.service import ProxyIssuer
 from serpherd_core.domain.fleet import Server
 from serpherd_core.messaging.routing import SUBSCRIPTIONS, announcement_of
 from serpherd_core.net.signing import new_secret
@@ -55,10 +56,10 @@ class Bus:
 
 
 class World:
-    def __init__(self, kernel):
-        self.kernel, self.network = kernel, Network(kernel)
-        self.stores = MemoryStores(SETTINGS, kernel.step, Bus(kernel))
-        self.stores.servers.rows = {server.id: server for server in SERVERS}
+    def __init__(self, kernel, network=Network, servers=SERVERS, settings=SETTINGS):
+        self.kernel, self.network = kernel, network(kernel)
+        self.stores = MemoryStores(settings, kernel.step, Bus(kernel))
+        self.stores.servers.rows = {server.id: server for server in servers}
         for name in ("ingest", "cache_gate", "dispatcher", "callbacks", "scheduler") * 2:
             kernel.boot(name, partial(self._start, name))
 
@@ -74,12 +75,16 @@ class World:
             case "callbacks":
                 service, results = callbacks.wire(s, self.network)
             case "scheduler":
-                recorder = CheckRecorder(SETTINGS, s.events, None, None, None, None)
+                recorder = CheckRecorder(s.settings, s.events, None, None, None, None)
                 settler = Settler(s.events, s.pools, s.batches, s.notices, s.answers, recorder)
-                sweep = Loop(Sweep(s.events, s.pools, s.bus).step, SETTINGS.sweep_seconds)
+                sweep = Loop(Sweep(s.events, s.pools, s.bus).step, s.settings.sweep_seconds)
                 service = Service(name, (), [sweep, Loop(settler.step, 1)])
         for part in service.parts:  # and never left, since a process only ever dies
             await part.__aenter__()
         return SimpleNamespace(
-            service=service, handle=service.handle, results=results, events=s.events
+            service=service,
+            handle=service.handle,
+            results=results,
+            events=s.events,
+            proxies=ProxyIssuer(s.events, s.proxies, None),
         )

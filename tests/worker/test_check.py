@@ -9,6 +9,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 import aiohttp
+import psutil
 import pytest
 from aiohttp import web
 from standardwebhooks.webhooks import Webhook, WebhookVerificationError
@@ -16,6 +17,8 @@ from typer.testing import CliRunner
 from yarl import URL
 
 from serpherd_cli.worker import app
+from serpherd_core.net.signing import new_secret
+from serpherd_worker import Worker
 from serpherd_worker.check import checks
 from serpherd_worker.check.fake_master import fake_master
 from tests.worker.rig import SECRET, free_port, running, site, until_listening
@@ -122,8 +125,31 @@ async def test_the_command_passes_the_bundled_worker_which_then_stops_cleanly(mo
             output, _ = await check.communicate()
             worker.send_signal(signal.SIGTERM)
             assert await asyncio.to_thread(worker.wait) == 0
-    assert [line.split()[0] for line in output.decode().splitlines()] == ["ok"] * 9 + ["No"]
+    assert [line.split()[0] for line in output.decode().splitlines()] == ["ok"] * 10 + ["No"]
     assert check.returncode == 0
+
+
+async def test_the_command_passes_the_bundled_worker_as_it_pulls(monkeypatch):
+    port = free_port()
+    monkeypatch.setenv("SERPHERD_WORKER_SECRET", SECRET)
+    monkeypatch.setenv("SERPHERD_WORKER_SLOTS", "3")
+    with running(*COMMAND, "--connect", f"http://127.0.0.1:{port}", "--no-direct") as worker:
+        arguments = ["check", "--pull", "--port", str(port)]
+        check = await asyncio.create_subprocess_exec(*COMMAND, *arguments, stdout=PIPE)
+        output, _ = await check.communicate()
+        assert not [c for c in psutil.Process(worker.pid).net_connections() if c.status == "LISTEN"]
+        worker.send_signal(signal.SIGTERM)
+        assert await asyncio.to_thread(worker.wait) == 0
+    verdicts = [line.split()[0] for line in output.decode().splitlines()]
+    assert verdicts == ["ok", "ok", "skipped", *["ok"] * 7, "No"], output
+
+
+async def test_a_worker_that_pulls_with_another_secret_is_told_from_one_that_never_comes():
+    async with fake_master(None, SECRET) as master:
+        [absent] = [each async for each in checks.ProtocolChecks(master, 1, "local", 1).run()]
+        async with Worker(None, secret=new_secret()).connected(master.url):
+            [stranger] = [each async for each in checks.ProtocolChecks(master, 1, "local", 1).run()]
+    assert ("no request" in absent.note, "--secret" in stranger.note) == (True, True)
 
 
 async def test_the_command_fails_when_no_worker_answers():

@@ -13,7 +13,7 @@ from tests.worker.rig import SECRET, free_port, own, proxy_list, result_of, sear
 FOUND = Result(Status.SUCCESS, {"organic": [{"position": 1, "link": "https://a.example/"}]})
 
 
-class LeaseRow:
+class Holding:
     """A handler that works until it is let go."""
 
     def __init__(self):
@@ -44,7 +44,7 @@ async def test_a_result_is_posted_to_the_url_exactly_as_given():
 
 @pytest.mark.parametrize("secret", ["", new_secret()], ids=["unsigned", "stranger"])
 async def test_a_task_without_the_right_signature_does_not_run(secret):
-    async with own(handle := LeaseRow()) as master:
+    async with own(handle := Holding()) as master:
         lease = await master.send(master.lease(KeywordTask, 10), secret)
     assert (lease.status, handle.runs) == (401, 0)
 
@@ -56,7 +56,7 @@ def test_a_bad_secret_is_named_at_the_start(secret):
 
 
 async def test_only_as_many_tasks_run_as_there_are_slots():
-    async with own(handle := LeaseRow(), slots=3) as master:
+    async with own(handle := Holding(), slots=3) as master:
         leases = await asyncio.gather(*(send(master) for _ in range(8)))
         handle.go.set()
     assert sorted(lease.status for lease in leases) == [202] * 3 + [429] * 5
@@ -71,7 +71,7 @@ async def test_the_slot_is_free_while_the_result_is_being_posted():
 
 
 async def test_a_lease_sent_again_runs_once():
-    async with own(handle := LeaseRow(), slots=1) as master:
+    async with own(handle := Holding(), slots=1) as master:
         lease = await send(master)
         assert (await master.send(lease)).status == 202
         handle.go.set()
@@ -91,7 +91,7 @@ async def test_a_refusal_gives_its_reason():
 
 
 async def test_work_stops_at_the_deadline():
-    async with own(LeaseRow()) as master:
+    async with own(Holding()) as master:
         for seconds in (0.1, -5):
             result = await search(master, seconds=seconds)
             assert result["result_status"] == -1
@@ -188,7 +188,7 @@ async def test_without_an_answer_about_the_proxy_nothing_goes_out(status, error)
 
 @pytest.mark.parametrize(("grace", "status"), [(30, 1), (0.05, -1)])
 async def test_a_stopping_worker_takes_no_task_and_reports_on_those_it_has(grace, status):
-    handle = LeaseRow()
+    handle = Holding()
     serving = Worker(handle, secret=SECRET, grace=grace).serving()
     async with fake_master(await serving.__aenter__(), SECRET) as master:
         lease = await send(master)

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.kit.waiting import until
 from tests.worker.engines import through
 from tests.worker.rig import (
     PASSWORD,
@@ -42,7 +43,11 @@ async def test_a_task_goes_from_the_api_through_the_proxy_to_its_webhook(
     (call,) = await receiver.got(1)
     assert call.data["search_data"]["anchor_text"][0]["link"] == "https://shop.example/"
     assert {request.remote for request in served.requests} == {PROXY}
-    assert (await admin.get(f"/proxies/{added['id']}"))["success_rate"] == 1
+
+    async def is_counted():
+        return (await admin.get(f"/proxies/{added['id']}"))["success_rate"] == 1
+
+    await until(is_counted)
 
 
 @pytest.mark.parametrize("secure", [False, True], ids=["plain", "tls"])
@@ -63,6 +68,13 @@ async def test_a_wrong_password_is_an_error_and_nothing_goes_direct(scheme, tmp_
     assert (result["result_status"], served.paths) == (-1, [])
     assert "the proxy" in result["error"]
     assert "wr0ng" not in json.dumps(result)
+    assert result["proxy_failed"]
+
+
+async def test_a_site_that_answers_407_itself_sets_no_proxy_aside(scheme, tmp_path):
+    async with site({"/": {"status": 407}}) as served, proxied(scheme, tmp_path) as proxy_url:
+        result = await crawl(served.url, "tea", proxy_url=proxy_url)
+    assert (result["result_status"], "proxy_failed" in result) == (-1, False)
 
 
 async def test_a_proxy_is_no_way_to_a_private_address(scheme, tmp_path):

@@ -13,6 +13,7 @@ from yarl import URL
 
 from serpherd_worker.egress import NETWORK_ERRORS, Egress
 from serpherd_worker.protocol import Result, Status, Task, TaskError, result_body
+from serpherd_worker.proxy_check import is_unusable
 
 T = TypeVar("T", bound=Task)
 Handler = Callable[[Task, Egress], Awaitable[Result]]
@@ -29,10 +30,20 @@ async def work(handle: Handler, task: Task, egress: Egress) -> bytes:
     """Run the handler, and give the body to post."""
     result = await run(handle, task, egress)
     try:
-        return result_body(task, result, egress.issued)
+        proxy_failed = result.status == Status.ERROR and await _is_proxy_at_fault(task, egress)
+        return result_body(task, result, egress.issued, proxy_failed)
     except Exception as error:  # the handler's own object may be anything
         failure = _redacted(task, _failure(task, error, egress), egress)
         return result_body(task, failure, egress.issued)
+
+
+async def _is_proxy_at_fault(task: Task, egress: Egress) -> bool:
+    if not egress.issued or ((own := asyncio.current_task()) and own.cancelling()):
+        return False
+    try:
+        return await asyncio.wait_for(is_unusable(egress.issued), max(task.seconds_left, 0.5))
+    except (TimeoutError, asyncio.CancelledError):  # the result is posted all the same
+        return False
 
 
 async def run(handle: Callable[[T, Egress], Awaitable[Result]], task: T, egress: Egress) -> Result:

@@ -41,7 +41,7 @@ class Egress:
         self._asking = asyncio.Lock()
 
     async def proxy(self) -> Proxy | None:
-        """This attempt's proxy, or None if there are none. Raises TaskError if all are resting."""
+        """This attempt's proxy, or None if there are none. Raises TaskError if none is ready."""
         async with self._asking:
             if self._proxy_url:
                 self.issued = await _ask_for_proxy(self._master, self._proxy_url)
@@ -103,7 +103,7 @@ async def _ask_for_proxy(master: aiohttp.ClientSession, url: str) -> Proxy | Non
     if reply.status == 204:
         return None
     if reply.status == 503:
-        raise TaskError("Every proxy is resting.")
+        raise TaskError("No proxy is ready: every one is resting, or they have just been changed.")
     raise TaskError(f"Could not get a proxy: HTTP {reply.status}.")
 
 

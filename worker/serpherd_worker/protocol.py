@@ -30,7 +30,7 @@ class TaskError(Exception):
 
 
 class CaptchaError(TaskError):
-    """The site asked for a captcha or blocked us. The proxy that was used will rest."""
+    """The site asked for a captcha or blocked us. Its proxy or server will slow down there."""
 
     status = Status.CAPTCHA
 
@@ -97,7 +97,9 @@ class Result:
     error: str | None = None
 
 
-def result_body(task: Task, result: Result, proxy: Proxy | None) -> bytes:
+def result_body(
+    task: Task, result: Result, proxy: Proxy | None, proxy_failed: bool = False
+) -> bytes:
     """The JSON to post. Raises TaskError for a result that the master could not accept."""
     echoed = {"task_id", "keyword", "engine", "device", "domain", "anchor_key"}
     body = task.model_dump(include=echoed) | {
@@ -107,6 +109,8 @@ def result_body(task: Task, result: Result, proxy: Proxy | None) -> bytes:
     }
     if result.error:
         body["error"] = result.error
+    if proxy_failed:
+        body["proxy_failed"] = True
     try:
         encoded = json.dumps(body, ensure_ascii=False, allow_nan=False).encode(errors="replace")
     except (TypeError, ValueError) as error:

@@ -9,30 +9,46 @@ from serpherd_cli.commands import options as o
 from serpherd_cli.commands.decorators import group, subcommand
 
 if TYPE_CHECKING:
-    from serpherd.models import Proxy
+    from serpherd.models import Changed, Proxy
     from serpherd_cli.commands.session import Session
 
 app = group("The proxies that workers are given.")
 
 Scheme = StrEnum("Scheme", "http https socks5")
-COLUMNS = ("Id", "Proxy", "User", "Active", "Success", "Captcha", "Resting for")
+Ids = Annotated[list[int] | None, typer.Argument(help="Or use --match, or --all.")]
+Match = Annotated[str | None, typer.Option(help="A part of the host or user, or a country: DE.")]
+Every = Annotated[bool, typer.Option("--all", help="Every proxy.")]
+Rotating = Annotated[
+    bool | None, typer.Option("--rotating/--fixed", help="One address with many exits.")
+]
+COLUMNS = ("Id", "Proxy", "User", "Country", "State", "Success", "Captcha", "Resting for")
 
 
 def _row(proxy: "Proxy") -> tuple[object, ...]:
     from serpherd_cli.commands.tables import percent
 
+    address = f"{proxy.scheme}://{proxy.host}:{proxy.port}{' (rotating)' if proxy.rotating else ''}"
+    state = "off" if not proxy.is_active else "set aside" if proxy.set_aside else "on"
     return (
-        *(proxy.id, f"{proxy.scheme}://{proxy.host}:{proxy.port}", proxy.username, proxy.is_active),
+        *(proxy.id, address, proxy.username, proxy.country, state),
         *(percent(proxy.success_rate), percent(proxy.captcha_rate)),
         [rest.site for rest in proxy.resting] or None,
     )
 
 
+def _which(ids: list[int] | None, match: str | None, every: bool) -> list[int] | str | None:
+    if [bool(ids), match is not None, every].count(True) != 1:
+        raise typer.BadParameter("name the proxies in one way: by their ids, --match or --all")
+    return ids or match
+
+
 @subcommand(app, "list")
-def list_proxies(session: "Session") -> None:
+def list_proxies(session: "Session", match: Match = None) -> None:
     """Each proxy and how it has fared."""
     advice = "There are no proxies, so workers connect directly. See `serpherd proxies import`."
-    session.listing(session.client.proxies(), COLUMNS, _row, advice)
+    session.listing(
+        session.client.proxies(text=match), COLUMNS, _row, "None matches." if match else advice
+    )
 
 
 @subcommand(app, "import")
@@ -44,12 +60,15 @@ def import_list(
     scheme: Annotated[
         Scheme | None, typer.Option(help="For lines that name none.", show_default="http")
     ] = None,
+    country: Annotated[str | None, typer.Option(help="For lines that name none.")] = None,
+    rotating: Rotating = None,
     encoding: o.Encoding = None,
 ) -> None:
     """Add proxies from a list, which keeps their passwords off the command line."""
     content = file.read()
+    options = o.given(scheme=scheme, country=country, rotating=rotating, encoding=encoding)
     with session.busy("Importing"):
-        done = session.client.import_proxies(content, **o.given(scheme=scheme, encoding=encoding))
+        done = session.client.import_proxies(content, **options)
     session.record(
         done, ("Added", done.created), ("Updated", done.updated), ("Encoding", done.encoding)
     )
@@ -57,15 +76,49 @@ def import_list(
 
 @subcommand(app, "edit")
 def edit(
-    session: "Session", proxy_id: int, active: Annotated[bool, typer.Option("--active/--inactive")]
+    session: "Session",
+    ids: Ids = None,
+    match: Match = None,
+    every: Every = False,
+    active: Annotated[bool | None, typer.Option("--active/--inactive")] = None,
+    country: Annotated[str | None, typer.Option(help='A code such as DE, or "none".')] = None,
+    rotating: Rotating = None,
 ) -> None:
-    """Switch a proxy on or off."""
-    proxy = session.client.change_proxy(proxy_id, is_active=active)
-    session.record(proxy, *zip(COLUMNS, _row(proxy), strict=True))
+    """Switch proxies on or off, or say where and what they are."""
+    which, fields = _which(ids, match, every), o.given(is_active=active, rotating=rotating)
+    if country is not None:
+        fields["country"] = None if country.lower() == "none" else country
+    if not fields:
+        raise typer.BadParameter(
+            "say what to change: --active, --inactive, --country or --rotating"
+        )
+    if ids and len(ids) == 1:
+        proxy = session.client.change_proxy(ids[0], **fields)
+        session.record(proxy, *zip(COLUMNS, _row(proxy), strict=True))
+    else:
+        _report(session, "Changed", session.client.change_proxies(which, **fields), ids)
 
 
 @subcommand(app, "remove")
-def remove(session: "Session", proxy_id: int, yes: o.Yes = False) -> None:
-    """Delete a proxy and its record."""
-    session.confirm(f"Delete proxy {proxy_id}?", yes)
-    session.client.delete_proxy(proxy_id)
+def remove(
+    session: "Session",
+    ids: Ids = None,
+    match: Match = None,
+    every: Every = False,
+    yes: o.Yes = False,
+) -> None:
+    """Delete proxies and their records."""
+    which = _which(ids, match, every)
+    if ids and len(ids) == 1:
+        session.confirm(f"Delete proxy {ids[0]}?", yes)
+        session.client.delete_proxy(ids[0])
+    else:
+        count = len(ids) if ids else "the" if yes else len(list(session.client.proxies(text=match)))
+        session.confirm(f"Delete {count} proxies?", yes)
+        _report(session, "Removed", session.client.delete_proxies(which), ids)
+
+
+def _report(session: "Session", done: str, changed: "Changed", ids: list[int] | None) -> None:
+    session.record(changed, (done, changed.count))
+    if ids and (missing := len(set(ids)) - changed.count):
+        session.note(f"{missing} of those ids named no proxy.")

@@ -1,5 +1,7 @@
 """`serpherd servers` and `serpherd engines`."""
 
+import math
+from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,7 +14,7 @@ if TYPE_CHECKING:
     from serpherd_cli.commands.session import Session
 
 servers = group("Add, change and drain the servers that workers run on.")
-engines = group("Limit how fast each engine is searched.")
+engines = group("See how fast each engine is searched, and limit it.")
 
 Name = Annotated[str | None, typer.Option(show_default="its address")]
 Serves = Annotated[
@@ -20,16 +22,29 @@ Serves = Annotated[
     typer.Option(help="An engine, anchor_text, or all. Repeatable.", show_default="all"),
 ]
 COLUMNS = ("Id", "Name", "Address", "Health", "Active", "Busy", "Weight", "Share", "Serves")
+ENGINE_COLUMNS = ("Engine", "Limit", "Learnt pace", "Captchas", "Waiting", "Done in")
 
 
 def row(server: "Server") -> tuple[object, ...]:
     from serpherd_cli.commands.tables import percent, status
 
     return (
-        *(server.id, server.name, server.ip, status(server.health), server.is_active),
+        *(
+            server.id,
+            server.name,
+            "pulls" if server.pull else server.ip,
+            status(server.health),
+            server.is_active,
+        ),
         f"{server.current_process}/{server.limit_process}",
         *(server.weight, percent(server.share), server.serves or "all"),
     )
+
+
+def explain_outages(session: "Session", fleet: "list[Server]") -> None:
+    for server in fleet:
+        if server.health == "down" and not session.as_json:
+            session.note(f"Server {server.id} is down: {server.down_reason}.")
 
 
 def _one(session: "Session", server: "Server") -> None:
@@ -37,8 +52,14 @@ def _one(session: "Session", server: "Server") -> None:
 
 
 def _with_secret(session: "Session", server: "ServerWithSecret") -> None:
-    session.record(server, ("Id", server.id), ("Name", server.name), ("Secret", server.secret))
-    session.note("Give the secret to the worker as SERPHERD_WORKER_SECRET. It is shown only now.")
+    """Only the secret goes to standard output, so that a script can take it."""
+    from serpherd_cli.commands.tables import plain
+
+    session.show(server, plain(server.secret))
+    session.note(
+        f"That is the secret of server {server.id}, shown only now. Start its worker with:"
+    )
+    session.note(f"  {server.start_command}")
 
 
 def _serving(options: list[str] | None) -> dict[str, list[str] | None]:
@@ -50,13 +71,19 @@ def _serving(options: list[str] | None) -> dict[str, list[str] | None]:
 def list_servers(session: "Session") -> None:
     """Each server's health, slots and recent share of the tasks."""
     advice = "There are no servers. Add one with `serpherd servers add`."
-    session.listing(session.client.servers(), COLUMNS, row, advice)
+    session.listing(fleet := list(session.client.servers()), COLUMNS, row, advice)
+    explain_outages(session, fleet)
 
 
 @subcommand(servers, "add")
 def add(
     session: "Session",
-    address: Annotated[str, typer.Argument(help="The worker: a base URL, or host:port.")],
+    address: Annotated[
+        str | None, typer.Argument(help="The worker: a base URL, or host:port.")
+    ] = None,
+    pull: Annotated[
+        bool, typer.Option("--pull", help="Its worker connects to us, and needs no address.")
+    ] = False,
     name: Name = None,
     slots: Annotated[int, typer.Option(help="Tasks that it runs at once.")] = 10,
     priority: Annotated[bool, typer.Option("--priority", help="Weight 5 instead of 2.")] = False,
@@ -64,7 +91,11 @@ def add(
     serves: Serves = None,
 ) -> None:
     """Register a worker, and print its secret."""
-    fields = o.given(ip=address, name=name, limit_process=slots, **_serving(serves))
+    if not (address or pull):
+        raise typer.BadParameter("give the worker's address, or --pull", param_hint="ADDRESS")
+    fields = o.given(
+        ip=address, pull=pull or None, name=name, limit_process=slots, **_serving(serves)
+    )
     added = session.client.add_server(is_active=active, is_priority=priority, **fields)
     _with_secret(session, added)
 
@@ -74,6 +105,7 @@ def edit(
     session: "Session",
     server_id: int,
     address: str | None = None,
+    pull: Annotated[bool | None, typer.Option("--pull/--push")] = None,
     name: str | None = None,
     slots: int | None = None,
     priority: Annotated[bool | None, typer.Option("--priority/--standard")] = None,
@@ -81,7 +113,7 @@ def edit(
     serves: Serves = None,
 ) -> None:
     """Change a server."""
-    fields = o.given(ip=address, name=name, limit_process=slots)
+    fields = o.given(ip=address, pull=pull, name=name, limit_process=slots)
     fields |= o.given(is_priority=priority, is_active=active) | _serving(serves)
     _one(session, session.client.change_server(server_id, **fields))
 
@@ -105,14 +137,26 @@ def remove(session: "Session", server_id: int, yes: o.Yes = False) -> None:
     session.client.delete_server(server_id)
 
 
-def _pace(engine: "Engine") -> tuple[str, object]:
-    return engine.name, {None: "no limit", 0: "paused"}.get(engine.per_minute, engine.per_minute)
+def engine_row(engine: "Engine") -> tuple[object, ...]:
+    from serpherd_cli.commands.tables import percent
+
+    limit = {None: "no limit", 0: "paused"}.get(engine.per_minute, engine.per_minute)
+    pace = "resting" if engine.resting_until else engine.pace or "not paced"
+    left = engine.seconds_left and timedelta(seconds=math.ceil(engine.seconds_left))
+    done = (str(left) if left else "unknown") if engine.waiting else None
+    return engine.name, limit, pace, percent(engine.captcha_rate), engine.waiting, done
 
 
 @subcommand(engines, "list")
 def list_engines(session: "Session") -> None:
-    """Each engine and its limit."""
-    session.listing(session.client.engines(), ("Engine", "Tasks a minute"), _pace)
+    """Each engine's limit and learnt pace in tasks a minute, its captchas, and its backlog."""
+    session.listing(session.client.engines(), ENGINE_COLUMNS, engine_row)
+
+
+@subcommand(engines, "relearn")
+def relearn(session: "Session", engine: str) -> None:
+    """End an engine's rests and forget its pace, as after buying other proxies."""
+    session.client.forget_pace(engine)
 
 
 @subcommand(engines, "limit")
@@ -127,4 +171,4 @@ def limit(
     changed = session.client.limit_engine(
         engine, int(per_minute) if per_minute.isdecimal() else None
     )
-    session.record(changed, _pace(changed))
+    session.record(changed, *zip(ENGINE_COLUMNS, engine_row(changed), strict=True))

@@ -18,6 +18,8 @@ def status(session: "Session") -> None:
     me, overview = client.me(), client.overview()
     is_admin = me.is_admin
     fleet = list(client.servers()) if is_admin else None
+    engines = client.engines() if is_admin else []
+    notable = [e for e in engines if e.waiting or e.pace is not None or e.per_minute is not None]
     summary = pairs(
         ("API", client.url),
         ("User", f"{me.email} ({'admin' if is_admin else 'user'})"),
@@ -34,10 +36,18 @@ def status(session: "Session") -> None:
     ]
     columns = ("Last hour", "Tasks", "Cache hits", "Captchas", "Failed")
     session.show(
-        {"url": client.url, "email": me.email, "overview": overview, "servers": fleet},
+        {
+            "url": client.url,
+            "email": me.email,
+            "overview": overview,
+            "servers": fleet,
+            "engines": engines,
+        },
         summary,
         *(("", table(columns, work)) if work else ()),
         *(("", table(servers.COLUMNS, map(servers.row, fleet))) if fleet else ()),
+        *(("", table(servers.ENGINE_COLUMNS, map(servers.engine_row, notable))) if notable else ()),
     )
-    if is_admin and not any(s.is_active and s.health == "up" for s in fleet or ()):
+    servers.explain_outages(session, fleet or [])
+    if is_admin and not any(s.is_active and s.health in ("up", "unchecked") for s in fleet or ()):
         session.note("No server is active and up, so tasks will wait. See `serpherd servers`.")

@@ -10,7 +10,10 @@ COLOURS = {"ok": "green", "failed": "red", "skipped": "yellow"}
 
 
 def check(
-    url: Annotated[str, typer.Argument(help="The worker: a base URL, or host:port.")],
+    url: Annotated[str | None, typer.Argument(help="The worker: a base URL, or host:port.")] = None,
+    pull: Annotated[
+        bool, typer.Option("--pull", help="Wait for a worker that connects to the check.")
+    ] = False,
     secret: Secret = "",
     slots: Slots = 10,
     engine: Annotated[str, typer.Option(help="The engine to send a keyword task for.")] = "google",
@@ -28,11 +31,15 @@ def check(
     from serpherd_worker.check.checks import ProtocolChecks
     from serpherd_worker.check.fake_master import fake_master
 
-    url = http_url(url if "://" in url else f"http://{url}") or url
+    if bool(url) == pull:
+        raise typer.BadParameter("give either the worker's address or --pull", param_hint="URL")
+    url = http_url(url if "://" in url else f"http://{url}") if url else None
 
     async def count_failures() -> int:
         failures = 0
         async with fake_master(url, valid_secret(secret), host, port) as master:
+            if pull:
+                typer.echo(f"Waiting {timeout} s for a worker to connect to {master.url}", err=True)
             async for finding in ProtocolChecks(master, slots, engine, timeout).run():
                 failures += finding.verdict == "failed"
                 verdict = typer.style(f"{finding.verdict:8}", fg=COLOURS[finding.verdict])

@@ -32,6 +32,12 @@ def http_url(url: str | None) -> str | None:
     return url
 
 
+def base_url(url: str | None) -> str | None:
+    if url is not None and (urlsplit(http_url(url)).username is not None or "?" in url):
+        raise typer.BadParameter("must hold no login and no query")
+    return url
+
+
 def _setting(name: str, text: str, *flags: str, **more: Any) -> Any:
     return option(name, text, *flags, rich_help_panel=PANEL, **more)
 

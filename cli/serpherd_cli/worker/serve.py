@@ -18,6 +18,15 @@ def serve(
     secret: o.Secret = "",
     host: Annotated[str, o.option("HOST", "The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, o.option("PORT", "The port to listen on.", min=0, max=65535)] = 8100,
+    connect: Annotated[
+        str | None,
+        o.option(
+            "CONNECT",
+            "Pull tasks from the callbacks service there, and listen on no port.",
+            metavar="URL",
+            callback=o.base_url,
+        ),
+    ] = None,
     slots: o.Slots = 10,
 ) -> None:
     if context.invoked_subcommand:
@@ -30,7 +39,9 @@ def serve(
 
     async def run() -> None:
         async with bundled_worker(backends(), o.valid_secret(secret), slots) as worker:
-            await worker.serve_until_signal(host, port)
+            await worker.until_signal(
+                worker.connected(connect) if connect else worker.serving(host, port)
+            )
 
     with o.plain_start_errors(host, port):
         logs.configure("worker", load(Environment).log_level)

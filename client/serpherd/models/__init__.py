@@ -2,7 +2,17 @@
 
 from serpherd.models.accounts import ApiKey, Login, Me, NewApiKey, User
 from serpherd.models.base import FieldError, Model, Page, Problem, Record
-from serpherd.models.fleet import Engine, Proxy, ProxyImport, Rest, Server, ServerWithSecret
+from serpherd.models.fleet import (
+    Changed,
+    Engine,
+    Proxy,
+    ProxyImport,
+    ProxyPage,
+    Rest,
+    Server,
+    ServerWithSecret,
+    SetAside,
+)
 from serpherd.models.serp import (
     Ad,
     AiOverview,
@@ -38,6 +48,7 @@ __all__ = [
     "AnchorLink",
     "ApiKey",
     "Batch",
+    "Changed",
     "Competitor",
     "Counts",
     "DayUsage",
@@ -60,6 +71,7 @@ __all__ = [
     "Problem",
     "Proxy",
     "ProxyImport",
+    "ProxyPage",
     "Question",
     "Rank",
     "RankCheck",
@@ -70,6 +82,7 @@ __all__ = [
     "Serp",
     "Server",
     "ServerWithSecret",
+    "SetAside",
     "Story",
     "Submission",
     "Task",

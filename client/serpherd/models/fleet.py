@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from serpherd.models.base import Model, Record
+from serpherd.models.base import Model, Page, Record
 
 
 class Server(Record):
@@ -16,17 +16,24 @@ class Server(Record):
     serves: list[str] | None
     weight: int
     share: float
-    health: Literal["up", "down", "no_secret"]
+    pull: bool = False
+    health: Literal["unchecked", "up", "down", "no_secret"]
     down_since: datetime | None
     down_reason: str | None
 
 
 class ServerWithSecret(Server):
     secret: str
+    start_command: str | None = None
 
 
 class Rest(Model):
     site: str
+    until: datetime
+
+
+class SetAside(Model):
+    server_id: int
     until: datetime
 
 
@@ -36,6 +43,8 @@ class Proxy(Record):
     port: int
     username: str | None
     has_password: bool
+    country: str | None = None
+    rotating: bool = False
     is_active: bool
     last_used_at: datetime | None
     successes: int
@@ -44,6 +53,15 @@ class Proxy(Record):
     success_rate: float | None
     captcha_rate: float | None
     resting: list[Rest]
+    set_aside: list[SetAside] = []
+
+
+class ProxyPage(Page[Proxy]):
+    total: int
+
+
+class Changed(Model):
+    count: int
 
 
 class ProxyImport(Model):
@@ -55,3 +73,8 @@ class ProxyImport(Model):
 class Engine(Model):
     name: str
     per_minute: int | None
+    pace: float | None = None  # tasks a minute, once a captcha has taught one
+    resting_until: datetime | None = None
+    captcha_rate: float | None = None
+    waiting: int = 0
+    seconds_left: float | None = None

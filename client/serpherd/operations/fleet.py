@@ -1,9 +1,10 @@
 """Servers, proxies and engines. All need an admin's key."""
 
-from typing import Literal, Unpack
+from collections.abc import Iterable
+from typing import Any, Literal, Unpack
 
-from serpherd.fields import NewServerFields, ProxyFields, ServerFields
-from serpherd.models import Engine, Proxy, ProxyImport, Server, ServerWithSecret
+from serpherd.fields import NewServerFields, ProxyFields, ProxyTraits, ServerFields
+from serpherd.models import Changed, Engine, Proxy, ProxyImport, Server, ServerWithSecret
 from serpherd.plans import Plan, Send, Stream, fetch, fetch_each, fetch_list, path, perform
 
 
@@ -12,7 +13,7 @@ def servers() -> Stream[Server]:
 
 
 def add_server(**fields: Unpack[NewServerFields]) -> Plan[ServerWithSecret]:
-    """Needs `ip` and `limit_process`. The server gets work once `is_active` is true."""
+    """Needs `limit_process`, and `ip` or `pull`. It gets work once `is_active` is true."""
     return fetch(ServerWithSecret, Send("POST", "/servers", json=fields))
 
 
@@ -38,8 +39,14 @@ def limit_engine(name: str, per_minute: int | None) -> Plan[Engine]:
     return fetch(Engine, Send("PATCH", path("engines", name), json=body))
 
 
-def proxies() -> Stream[Proxy]:
-    return fetch_each(Proxy, "/proxies", None)
+def forget_pace(name: str) -> Plan[None]:
+    """The engine runs unpaced again, until its next captcha."""
+    return perform(Send("DELETE", path("engines", name, "pace")))
+
+
+def proxies(*, text: str | None = None) -> Stream[Proxy]:
+    """`text` is a part of the host or the username, or a country in capitals."""
+    return fetch_each(Proxy, "/proxies", None, text=text)
 
 
 def add_proxy(**fields: Unpack[ProxyFields]) -> Plan[Proxy]:
@@ -52,9 +59,11 @@ def import_proxies(
     *,
     scheme: Literal["http", "https", "socks5"] = "http",
     encoding: str | None = None,
+    country: str | None = None,
+    rotating: bool | None = None,
 ) -> Plan[ProxyImport]:
-    """Add a list of proxies, one to a line. `scheme` is for lines that name none."""
-    params = {"scheme": scheme, "encoding": encoding}
+    """Add a list of proxies, one to a line. `scheme` and `country` are for lines that name none."""
+    params = {"scheme": scheme, "encoding": encoding, "country": country, "rotating": rotating}
     return fetch(ProxyImport, Send("POST", "/proxies/import", params, content=content))
 
 
@@ -64,3 +73,21 @@ def change_proxy(proxy_id: int, **fields: Unpack[ProxyFields]) -> Plan[Proxy]:
 
 def delete_proxy(proxy_id: int) -> Plan[None]:
     return perform(Send("DELETE", path("proxies", proxy_id)))
+
+
+Which = Iterable[int] | str | None  # ids; a text as for `proxies`; or None for all
+
+
+def _selection(which: Which) -> dict[str, Any]:
+    if which is None:
+        return {"all": True}
+    return {"text": which} if isinstance(which, str) else {"ids": list(which)}
+
+
+def change_proxies(which: Which, **fields: Unpack[ProxyTraits]) -> Plan[Changed]:
+    """`which` is ids, a text as for `proxies`, or None for all."""
+    return fetch(Changed, Send("PATCH", "/proxies", json={**_selection(which), **fields}))
+
+
+def delete_proxies(which: Which) -> Plan[Changed]:
+    return fetch(Changed, Send("POST", "/proxies/delete", json=_selection(which)))

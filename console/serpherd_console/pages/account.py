@@ -1,5 +1,7 @@
 """A user's own keys, webhook secret, password and usage."""
 
+from typing import Any
+
 from fastapi import APIRouter, Response
 
 from serpherd.models import ApiKey, DayUsage, NewApiKey
@@ -9,10 +11,13 @@ from serpherd_console.visits import User, Visit
 routes = APIRouter()
 
 
-async def _page(visit: Visit, new_key: NewApiKey | None = None) -> Response:
+async def _lists(visit: Visit) -> dict[str, Any]:
     keys = await visit.api.page(ApiKey, "me", "api-keys", **visit.query("cursor"))
-    usage = await visit.api.page(DayUsage, "me", "usage")
-    return visit.page("account", keys=keys, usage=usage.items, new_key=new_key)
+    return {"keys": keys, "usage": (await visit.api.page(DayUsage, "me", "usage")).items}
+
+
+async def _page(visit: Visit) -> Response:
+    return visit.page("account", **await _lists(visit), new_key=None)
 
 
 @routes.get("/account")
@@ -22,10 +27,11 @@ async def show_account(visit: User) -> Response:
 
 @routes.post("/account/keys")
 async def add_key(visit: User) -> Response:
-    key = None
+    lists, key = await _lists(visit), None  # first, so that nothing can fail once the key is made
     with visit.form:
         key = await visit.api.post(NewApiKey, "me", "api-keys", body=visit.form.filled("name"))
-    return await _page(visit, key)
+        lists["keys"].items.append(key)
+    return visit.page("account", **lists, new_key=key)
 
 
 @routes.post("/account/keys/{key_id}/revoke")

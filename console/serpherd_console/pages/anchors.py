@@ -49,12 +49,13 @@ async def show_anchor(anchor_id: HexId, visit: User) -> Response:
 @routes.get("/{anchor_id}/edit")
 async def edit_form(anchor_id: HexId, visit: User) -> Response:
     anchor = await visit.api.get(TrackedAnchor, "anchors", anchor_id)
-    return visit.page("tracking/anchor_form", anchor=anchor)
+    return visit.page("tracking/anchor_form", anchor=anchor, editing=True)
 
 
 @routes.post("/{anchor_id}/edit")
 async def change_anchor(anchor_id: HexId, visit: User) -> Response:
     with visit.form:
-        await visit.api.call("PATCH", "anchors", anchor_id, body=_fields(visit.form))
+        body = visit.form.changed(_fields(visit.form))
+        await visit.api.call("PATCH", "anchors", anchor_id, body=body)
         return visit.go(f"anchors/{anchor_id}", "The anchor is saved.")
     return await edit_form(anchor_id, visit)

@@ -1,4 +1,4 @@
-"""Servers, and the limits on engines."""
+"""Servers, and the engines that they search."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from serpherd.models import Engine, Server, ServerWithSecret
-from serpherd_console.api import RefusedError
 from serpherd_console.forms import Form
 from serpherd_console.visits import Admin, Visit
 
@@ -15,15 +14,18 @@ routes = APIRouter()
 
 def fair_shares(servers: Sequence[Server]) -> dict[int, float]:
     """What each server in rotation would get by weight alone."""
-    weights = {s.id: s.weight for s in servers if s.is_active and s.health == "up"}
+    weights = {
+        s.id: s.weight for s in servers if s.is_active and s.health == "up" and s.limit_process
+    }
     whole = sum(weights.values())
     return {server_id: weight / whole for server_id, weight in weights.items()}
 
 
 def _fields(form: Form) -> dict[str, Any]:
     return {
-        **form.filled("name", "ip", "limit_process"),
-        **form.flags("is_active", "is_priority"),
+        **form.texts("name", "ip"),
+        **form.filled("limit_process"),
+        **form.flags("pull", "is_active", "is_priority"),
         "serves": form.words("serves") or None,
     }
 
@@ -35,7 +37,8 @@ async def _engines(visit: Visit) -> list[Engine]:
 @routes.get("/servers")
 async def list_servers(visit: Admin) -> Response:
     servers = await visit.api.page(Server, "servers", limit=1000, **visit.query("cursor"))
-    return visit.page("fleet/list", servers=servers, fair=fair_shares(servers.items))
+    fair, engines = fair_shares(servers.items), await _engines(visit)
+    return visit.page("fleet/list", servers=servers, fair=fair, engines=engines)
 
 
 @routes.get("/servers/new")
@@ -55,13 +58,14 @@ async def add_server(visit: Admin) -> Response:
 @routes.get("/servers/{server_id}")
 async def show_server(server_id: int, visit: Admin) -> Response:
     server = await visit.api.get(Server, "servers", server_id)
-    return visit.page("fleet/server", server=server, engines=await _engines(visit))
+    return visit.page("fleet/server", server=server, engines=await _engines(visit), editing=True)
 
 
 @routes.post("/servers/{server_id}")
 async def change_server(server_id: int, visit: Admin) -> Response:
     with visit.form:
-        await visit.api.call("PATCH", "servers", server_id, body=_fields(visit.form))
+        body = visit.form.changed(_fields(visit.form))
+        await visit.api.call("PATCH", "servers", server_id, body=body)
         return visit.go("servers", "The server is saved.")
     return await show_server(server_id, visit)
 
@@ -92,23 +96,19 @@ async def delete_server(server_id: int, visit: Admin) -> Response:
 
 @routes.get("/engines")
 async def list_engines(visit: Admin) -> Response:
-    return visit.page("fleet/engines", engines=await _engines(visit))
+    return visit.page("fleet/engines", engines=await _engines(visit), editing=True)
 
 
 @routes.post("/engines")
 async def limit_engines(visit: Admin) -> Response:
-    with visit.form:
-        for engine in await _engines(visit):
-            await _limit(visit, engine)
+    with (form := visit.form):
+        sent = (engine.name for engine in await _engines(visit) if form.chosen(engine.name))
+        await visit.api.call("PATCH", "engines", body=form.changed(form.texts(*sent)))
         return visit.go("engines", "The limits are saved.")
     return await list_engines(visit)
 
 
-async def _limit(visit: Visit, engine: Engine) -> None:
-    limit = visit.form.text(engine.name)
-    if limit != (None if engine.per_minute is None else str(engine.per_minute)):
-        try:
-            await visit.api.call("PATCH", "engines", engine.name, body={"per_minute": limit})
-        except RefusedError as refusal:
-            refusal.errors = [(engine.name, cause) for _, cause in refusal.errors]
-            raise
+@routes.post("/engines/{name}/relearn")
+async def forget_pace(name: str, visit: Admin) -> Response:
+    await visit.api.call("DELETE", "engines", name, "pace")
+    return visit.go("servers", "The engine runs unpaced again, until its next captcha.")

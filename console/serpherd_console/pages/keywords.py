@@ -96,12 +96,14 @@ async def show_keyword(keyword_id: HexId, visit: User) -> Response:
 @routes.get("/{keyword_id}/edit")
 async def edit_form(keyword_id: HexId, visit: User) -> Response:
     keyword = await visit.api.get(TrackedKeyword, "keywords", keyword_id)
-    return visit.page("tracking/keyword_form", keyword=keyword, engines=await engine_names(visit))
+    engines = await engine_names(visit)
+    return visit.page("tracking/keyword_form", keyword=keyword, engines=engines, editing=True)
 
 
 @routes.post("/{keyword_id}/edit")
 async def change_keyword(keyword_id: HexId, visit: User) -> Response:
     with visit.form:
-        await visit.api.call("PATCH", "keywords", keyword_id, body=_fields(visit.form))
+        body = visit.form.changed(_fields(visit.form))
+        await visit.api.call("PATCH", "keywords", keyword_id, body=body)
         return visit.go(f"keywords/{keyword_id}", "The keyword is saved.")
     return await edit_form(keyword_id, visit)

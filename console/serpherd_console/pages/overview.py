@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from fastapi import APIRouter, Response
 
-from serpherd.models import Counts, Overview, Server, Task
+from serpherd.models import Counts, Engine, Overview, Server, Task
 from serpherd_console import charts
 from serpherd_console.visits import User
 
@@ -19,6 +19,7 @@ async def overview(visit: User) -> Response:
     span = asked if asked in SPANS else "1h"
     seen = await visit.api.get(Overview, "overview", minutes=SPANS[span])
     sums = {name: sum(getattr(e, name) for e in seen.by_engine) for name in Counts.model_fields}
+    is_admin = visit.is_admin
     return visit.page(
         "overview",
         overview=seen,
@@ -27,7 +28,6 @@ async def overview(visit: User) -> Response:
         span=span,
         chart=charts.throughput(seen.by_minute, seen.minutes, datetime.now(UTC)),
         tasks=(await visit.api.page(Task, "tasks", limit=6)).items,
-        servers=(await visit.api.page(Server, "servers", limit=1000)).items
-        if visit.is_admin
-        else [],
+        servers=(await visit.api.page(Server, "servers", limit=1000)).items if is_admin else [],
+        engines=(await visit.api.page(Engine, "engines")).items if is_admin else [],
     )

@@ -1,17 +1,57 @@
 """The proxies that workers borrow."""
 
+from typing import Any
+
 from fastapi import APIRouter, Response
 
-from serpherd.models import Proxy, ProxyImport
+from serpherd.models import Changed, ProxyImport, ProxyPage
+from serpherd_console import formats
+from serpherd_console.api import RefusedError
+from serpherd_console.forms import Form
 from serpherd_console.visits import Admin
 
 routes = APIRouter()
 
+PAGE_SIZE = 200
+CHANGES = {
+    "on": {"is_active": True},
+    "off": {"is_active": False},
+    "rotating": {"rotating": True},
+    "fixed": {"rotating": False},
+}
+
 
 @routes.get("/proxies")
 async def list_proxies(visit: Admin) -> Response:
-    proxies = await visit.api.page(Proxy, "proxies", **visit.query("cursor"))
-    return visit.page("proxies/list", proxies=proxies)
+    wanted = visit.query("text")
+    asked = {"limit": PAGE_SIZE, **wanted, **visit.query("cursor")}
+    proxies = await visit.api.get(ProxyPage, "proxies", **asked)
+    return visit.page("proxies/list", proxies=proxies, wanted=wanted)
+
+
+def _selection(form: Form, text: str | None) -> dict[str, Any]:
+    if form.chosen("everything"):
+        return {"text": text} if text else {"all": True}
+    if not (ids := form.chosen("ids")):
+        raise RefusedError(422, "Tick some proxies first.")
+    return {"ids": ids}
+
+
+@routes.post("/proxies")
+async def act_on_many(visit: Admin) -> Response:
+    with (form := visit.form):
+        which, action = _selection(form, visit.query("text").get("text")), form.text("action")
+        if action == "remove":
+            reply = await visit.api.call("POST", "proxies", "delete", body=which)
+        elif change := form.texts("country") if action == "country" else CHANGES.get(action or ""):
+            reply = await visit.api.call("PATCH", "proxies", body=which | change)
+        else:
+            raise RefusedError(422, "Choose what to do with them.")
+        count = formats.counted(
+            Changed.model_validate_json(reply.content).count, "proxy", "proxies"
+        )
+        return visit.go("proxies", f"{count} {'removed' if action == 'remove' else 'changed'}.")
+    return await list_proxies(visit)
 
 
 @routes.get("/proxies/import")
@@ -21,22 +61,11 @@ async def import_form(visit: Admin) -> Response:
 
 @routes.post("/proxies/import")
 async def import_proxies(visit: Admin) -> Response:
-    form = visit.form
-    with form:
+    with (form := visit.form):
+        if form.file and form.text("list"):
+            raise RefusedError(422, "Paste a list or choose a file, not both. Nothing was added.")
         listed = form.file or str(form.raw("list")).encode()
-        query = form.filled("scheme")
+        query = form.filled("scheme", "country", "rotating")
         done = await visit.api.post(ProxyImport, "proxies", "import", file=listed, query=query)
         return visit.go("proxies", f"{done.created:,} added, {done.updated:,} updated.")
     return await import_form(visit)
-
-
-@routes.post("/proxies/{proxy_id}/switch")
-async def switch_proxy(proxy_id: int, visit: Admin) -> Response:
-    await visit.api.call("PATCH", "proxies", proxy_id, body=visit.form.flags("is_active"))
-    return visit.go("proxies", "The proxy is saved.")
-
-
-@routes.post("/proxies/{proxy_id}/delete")
-async def delete_proxy(proxy_id: int, visit: Admin) -> Response:
-    await visit.api.call("DELETE", "proxies", proxy_id)
-    return visit.go("proxies", "The proxy is removed.")

@@ -11,10 +11,8 @@ FILTERS = ("text", "tag", "status")
 
 
 def schedule_fields(form: Form) -> dict[str, Any]:
-    # Tags that were left alone are not sent, since one may hold a comma.
-    tags = {} if form.text("tags") == form.text("old_tags") else {"tags": form.words("tags")}
     return {
-        **tags,
+        "tags": form.words("tags"),
         **form.filled("schedule", "timezone"),
         **form.texts("webhook_url"),
     }

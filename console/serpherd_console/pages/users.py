@@ -13,8 +13,8 @@ routes = APIRouter()
 
 def _fields(form: Form) -> dict[str, Any]:
     password = {"password": typed} if (typed := form.raw("password")) else {}
-    quotas = form.texts("requests_per_minute", "max_waiting_tasks")
-    return {**form.filled("email", "name", "role"), **password, **quotas}
+    optional = form.texts("name", "requests_per_minute", "max_waiting_tasks")
+    return {**form.filled("email", "role"), **password, **optional}
 
 
 @routes.get("/users")
@@ -40,13 +40,15 @@ async def add_user(visit: Admin) -> Response:
 async def show_user(user_id: int, visit: Admin) -> Response:
     user = await visit.api.get(User, "users", user_id)
     usage = await visit.api.page(DayUsage, "users", user_id, "usage")
-    return visit.page("users/user", user=user, usage=usage.items)
+    return visit.page("users/user", user=user, usage=usage.items, editing=True)
 
 
 @routes.post("/users/{user_id}")
 async def change_user(user_id: int, visit: Admin) -> Response:
     with visit.form:
-        await visit.api.call("PATCH", "users", user_id, body=_fields(visit.form))
+        await visit.api.call(
+            "PATCH", "users", user_id, body=visit.form.changed(_fields(visit.form))
+        )
         return visit.go("" if user_id == visit.me.id else "users", "The user is saved.")
     return await show_user(user_id, visit)
 

@@ -31,12 +31,24 @@ addEventListener("click", ({ target }) => {
   if (target.closest("[data-reload]")) location.reload();
 });
 
+// A box that ticks all of a list. Unticking one of them unticks it too.
+addEventListener("change", ({ target }) => {
+  const all = target.form?.querySelector("[data-ticks]");
+  if (target === all) for (const box of document.getElementsByName(all.dataset.ticks)) box.checked = all.checked;
+  else if (all && target.name === all.dataset.ticks) all.checked = false;
+});
+
+function needsConfirming(form) {
+  const only = form.dataset.confirmFor;
+  return form.dataset.confirm && (!only || new FormData(form).get("action") === only);
+}
+
 // A double click must not make two batches.
 const sentAt = new WeakMap();
 addEventListener("submit", (event) => {
   const form = event.target;
   const isRepeat = form.method === "post" && Date.now() - (sentAt.get(form) ?? 0) < 5000;
-  if (isRepeat || (form.dataset.confirm && !confirm(form.dataset.confirm))) event.preventDefault();
+  if (isRepeat || (needsConfirming(form) && !confirm(form.dataset.confirm))) event.preventDefault();
   else sentAt.set(form, Date.now());
 });
 

@@ -76,7 +76,8 @@ while (region?.dataset.live) {
   await visible();
   const status = await refresh().catch(() => 0);
   failures = status === 200 ? 0 : failures + 1;
-  stale.textContent = REASONS[status] ?? "Serpherd is not answering, so this page may be out of date. Trying again…";
+  const cause = status === 429 ? "Your open pages have passed your limit of requests" : "Serpherd is not answering";
+  stale.textContent = REASONS[status] ?? `${cause}, so this page may be out of date. Trying again…`;
   stale.hidden = !failures;
   if (status in REASONS) break;
 }

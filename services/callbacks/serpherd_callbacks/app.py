@@ -5,6 +5,8 @@ from prometheus_client import Gauge
 
 from serpherd_callbacks.proxies.routes import proxy_routes
 from serpherd_callbacks.proxies.service import ProxyIssuer
+from serpherd_callbacks.pulling.routes import pull_routes
+from serpherd_callbacks.pulling.service import PulledServers
 from serpherd_callbacks.results.routes import result_routes
 from serpherd_callbacks.results.service import ResultRecorder
 from serpherd_callbacks.webhooks.bodies import WebhookBodies
@@ -38,14 +40,17 @@ def wire(stores: Stores, http: Http) -> tuple[Service, ResultRecorder]:
         PENDING.set(await stores.deliveries.size())
 
     parts = http, sender.running(), sender.claim_loop
-    results = ResultRecorder(settings, events, stores.answers, stores.cache, stores.proxies, sender)
+    results = ResultRecorder(settings, events, stores.answers, stores.cache, sender)
     return Service("callbacks", ("mongodb",), parts, handle, measure), results
 
 
 def create_app(settings: Settings) -> FastAPI:
     stores, vault = Stores(settings), Vault(settings.secret_key)
     service, results = wire(stores, Http(settings.allow_networks))
+    pulled = PulledServers(settings, stores.servers, stores.offers, stores.events)
+    service = service._replace(parts=(*service.parts, pulled.loop))
     app = service_app(service, stores, "The routes that workers call.")
+    app.include_router(pull_routes(pulled))
     app.include_router(result_routes(settings, vault, results))
     app.include_router(proxy_routes(vault, ProxyIssuer(stores.events, stores.proxies, vault)))
     return app

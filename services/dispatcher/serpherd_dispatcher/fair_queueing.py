@@ -95,7 +95,7 @@ class FairQueue:
         return {lane: len(range(place[lane.owner], n, len(line))) for lane, n in room.items() if n}
 
     def note_served(self, lane: Lane) -> None:
-        """Use up a turn. Call it only for a task that got a slot."""
+        """Use up a turn. Call it only for a task that has left its lane."""
         self._clock += 1
         for contender in _contenders(lane):
             self._last_served[contender] = self._clock

@@ -1,34 +1,46 @@
-"""Brings a server back into rotation once its health route answers."""
+"""Asks a server whether a worker is there, and whether it has the server's secret."""
 
-import asyncio
-from collections.abc import Collection, Sequence
+import secrets
+from itertools import product
+from typing import NamedTuple
 
-import structlog
-
-from serpherd_core.domain.fleet import Server
+from serpherd_core.domain.tasks.kinds import KINDS
 from serpherd_core.net.outbound import Http, NoReplyError
-from serpherd_core.stores.servers import ServerStore
-
-log = structlog.get_logger()
+from serpherd_core.net.signing import WRONG_SECRET, signed_headers
 
 ANSWER_SECONDS = 3
+REFUSES_SECRET = "the worker refuses this server's secret; give it that one, and check its clock"
 
 
-async def probe_down_servers(
-    store: ServerStore, http: Http, servers: Sequence[Server], resting: Collection[int]
-) -> bool:
-    """True if any server came back."""
+class Finding(NamedTuple):
+    fault: str | None = None
+    lacks_health_route: bool = False
 
-    async def probe(server: Server) -> bool:
-        try:
-            reply = await http.request(f"{server.url}/health", ANSWER_SECONDS)
-        except NoReplyError:
-            return False
+
+async def probe(http: Http, url: str, secret: str, lacked_health_route: bool) -> Finding:
+    """A worker need not check the signature, nor even have the route."""
+    headers = signed_headers(f"probe_{secrets.token_hex(8)}", b"", [secret])
+    try:
+        reply = await http.request(f"{url}/health", ANSWER_SECONDS, headers=headers)
+        if reply.status == 401 and WRONG_SECRET.encode() in reply.body:
+            return Finding(REFUSES_SECRET)
         if reply.status >= 500:
-            return False
-        await store.mark_up(server.id)
-        log.info("server back in rotation", server_id=server.id)
-        return True
+            return Finding(f"its /health answers {reply.status}")
+        if reply.status == 404 and not (lacked_health_route or await _takes_tasks(http, url)):
+            return Finding("what listens there is no worker: it answers 404 to every route")
+    except NoReplyError as error:
+        return Finding(str(error))
+    return Finding(None, reply.status == 404)
 
-    down = [server for server in servers if server.down_since and server.id not in resting]
-    return any(await asyncio.gather(*map(probe, down)))
+
+async def _takes_tasks(http: Http, url: str) -> bool:
+    """An empty, unsigned request is no task. A worker refuses it, but not as an unknown route."""
+    for body, kind in product((None, b""), KINDS.values()):  # a GET is enough for most
+        try:
+            if (await http.request(url + kind.dispatch_path, ANSWER_SECONDS, body)).status != 404:
+                return True
+        except NoReplyError as error:
+            if error.sent:  # it may have choked on the empty body
+                return True
+            raise
+    return False

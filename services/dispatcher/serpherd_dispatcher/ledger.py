@@ -1,7 +1,7 @@
 """The slot ledger in MySQL: one row for each lease, and each server's `current_process`."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 import msgspec
@@ -10,21 +10,15 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from serpherd_core.domain.times import after
 from serpherd_core.runtime import clock
-from serpherd_core.stores import servers as stored
 from serpherd_core.stores.mysql import MySQL
-from serpherd_core.stores.servers import IN_USE
+from serpherd_core.stores.paces import PaceStore
+from serpherd_core.stores.servers import IN_USE, SHARED, ServerStore
 from serpherd_core.stores.tables import leases, ledger, servers
-from serpherd_dispatcher.server_choice import (
-    Allocation,
-    LeaseRequest,
-    LeaseRow,
-    allocate,
-    with_slots_freed,
-)
+from serpherd_dispatcher.allocation import Allocation, Exchange, LeaseRow, allocate
 
 IDS: BindParameter[list[object]] = bindparam("ids", expanding=True)
 
-LOCK = stored.SHARED.with_for_update()
+LOCK = SHARED.with_for_update()
 END = leases.delete().where(leases.c.id.in_(IDS))
 ROWS = select(*(leases.c[name] for name in LeaseRow._fields))
 CONCERNED = ROWS.where(or_(leases.c.id.in_(IDS), leases.c.identity.in_(bindparam("identities"))))
@@ -34,28 +28,31 @@ RECOUNT = servers.update().values(current_process=IN_USE)
 
 
 class Ledger:
-    def __init__(self, mysql: MySQL, review_seconds: float) -> None:
-        self._mysql, self._review_seconds = mysql, review_seconds
+    def __init__(
+        self, mysql: MySQL, store: ServerStore, paces: PaceStore, review_seconds: float
+    ) -> None:
+        self._mysql, self._store, self._paces = mysql, store, paces
+        self._review_seconds = review_seconds
 
-    async def exchange(self, ended: Collection[str], wanted: LeaseRequest) -> Allocation:
+    async def exchange(self, asked: Exchange) -> Allocation:
         """End some leases and grant others, in one transaction under the ledger's lock."""
 
         async def work(db: AsyncConnection) -> Allocation:
             shared = (await db.execute(LOCK)).one()
-            now = clock.now()
-            identities = [task.request.identity for task in wanted.tasks]
-            found = await db.execute(CONCERNED, {"ids": list(ended), "identities": identities})
-            rows = [LeaseRow(*row) for row in found]
-            over = [row for row in rows if row.id in ended]
-            fleet = stored.fleet_in(await db.execute(stored.SERVERS), shared, wanted.without_proxy)
-            fleet = with_slots_freed(fleet, (row.server_id for row in over))
-            made = allocate(fleet, wanted, (row for row in rows if row.id not in ended), now)
-            if over:
+            identities = [task.request.identity for task in asked.tasks]
+            found = await db.execute(
+                CONCERNED, {"ids": list(asked.ended), "identities": identities}
+            )
+            rows, fleet = [LeaseRow(*row) for row in found], await self._store.fleet_in(db, shared)
+            made = allocate(fleet, asked, rows, now := clock.now())
+            if over := [row for row in rows if row.id in asked.ended]:
                 await db.execute(END, {"ids": [row.id for row in over]})
             if grants := made.grants:
                 review = {"review_at": after(now, self._review_seconds)}
                 await db.execute(GRANT, [grant.row(now)._asdict() | review for grant in grants])
-                await db.execute(SAVE, {"counters": msgspec.json.encode(made.fleet.counters)})
+            if made.paces:
+                await self._paces.save(db, made.paces, made.fleet.counters.version, now)
+            await db.execute(SAVE, {"counters": msgspec.json.encode(made.fleet.counters)})
             change = Counter(grant.server.id for grant in grants)
             change.subtract(row.server_id for row in over)
             if change := Counter({server_id: n for server_id, n in change.items() if n}):
@@ -64,7 +61,9 @@ class Ledger:
                 await db.execute(changed.values(current_process=busy))
             return made
 
-        return await self._mysql.transaction(work)
+        made = await self._mysql.transaction(work)
+        self._paces.note_saved(made.paces, made.fleet.counters.version)
+        return made
 
     async def recount(self) -> None:
         """Set each `current_process` from the leases, in case another program has written to it."""

@@ -4,33 +4,37 @@ A task is leased a slot, then `TaskDispatched` is appended, and only then is the
 """
 
 import secrets
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
 from serpherd_core.domain.fleet import Fleet
+from serpherd_core.domain.pacing.learning import Lesson
 from serpherd_core.domain.tasks import lifecycle
-from serpherd_core.domain.tasks.events import TaskDispatched
+from serpherd_core.domain.tasks.events import ResultReceived, TaskDispatched
 from serpherd_core.domain.tasks.lanes import Lane
+from serpherd_core.domain.tasks.task import Task
 from serpherd_core.runtime import clock
 from serpherd_core.runtime.loops import Loop
 from serpherd_core.runtime.outages import OutageError, retry_during_outage
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores.event_log import Change, EventLog
 from serpherd_core.stores.servers import ServerStore
+from serpherd_dispatcher.allocation import Exchange, Grant, with_slots_freed
 from serpherd_dispatcher.backlog import Backlog
 from serpherd_dispatcher.fair_queueing import FairQueue
 from serpherd_dispatcher.ledger import Ledger
 from serpherd_dispatcher.reuse_check import ReuseCheck
-from serpherd_dispatcher.server_choice import Grant, LeaseRequest, ServerChoice, with_slots_freed
+from serpherd_dispatcher.server_choice import LARGEST_ROUND, Holds, ServerChoice
+from serpherd_dispatcher.server_watch import ServerWatch
 from serpherd_dispatcher.task_sender import TaskSender
 
-SMALLEST_ROUND, LARGEST_ROUND = 25, 250
+SMALLEST_ROUND = 25
 REFRESH_SECONDS = 1
 RESTART_SECONDS = 60  # a refused task waits at least this long for a server that is down
-BLOCKED_SECONDS = 0.1  # how soon to look again while an engine's limit or a server's rest applies
+BLOCKED_SECONDS = 0.1  # how soon to look again while a limit, a pace or a rest applies
 
 
 @dataclass
@@ -41,13 +45,16 @@ class Rounds:
     _backlog: Backlog
     _reuse_check: ReuseCheck
     _ledger: Ledger
+    _watch: ServerWatch
     _sender: TaskSender
+    _count_uses: Callable[[Sequence[Lesson]], None]
 
     def __post_init__(self) -> None:
         self.fleet = Fleet()
         self.loop = Loop(self.step, REFRESH_SECONDS)
         self._queue = FairQueue()
         self._ended: dict[str, int | None] = {}  # each lease's server, if that is known
+        self._results: dict[str, ResultReceived] = {}
         self._refresh_at = 0.0
         self._round_size, self._granted = SMALLEST_ROUND, 0
 
@@ -61,33 +68,51 @@ class Rounds:
         self._ended[lease_id] = server_id
         self.loop.wake()
 
+    def note_result(self, result: ResultReceived) -> None:
+        self._results[result.lease_id] = result
+        self.end_lease(result.lease_id, result.server_id)
+
     def refresh_soon(self) -> None:
         self._refresh_at = 0
         self.loop.wake()
 
     async def step(self) -> bool:
         """One round. True if another may get more done."""
-        if clock.monotonic() >= self._refresh_at:
+        if is_refreshed := clock.monotonic() >= self._refresh_at:
             await self._refresh()
-        ended, resting = dict(self._ended), self._sender.resting()
-        estimate = with_slots_freed(self.fleet, ended.values())  # the ledger checks it
-        picks = await self._pick_lanes(ServerChoice(estimate, resting, clock.now()))
+        holds, freed = self._watch.holds(), with_slots_freed(self.fleet, self._ended.values())
+        picks = await self._pick_lanes(ServerChoice(freed, holds, clock.now()))  # an estimate
         tasks = await self._reuse_check.still_needed(await self._backlog.heads(picks))
-        is_stuck = False
-        if tasks or ended:
-            lease_ids = [secrets.token_hex(12) for _ in tasks]
-            wanted = LeaseRequest(tasks, lease_ids, resting, self.fleet.without_proxy)
-            self.fleet, grants, already_leased = await self._ledger.exchange(ended, wanted)
-            for lease_id in ended:
-                del self._ended[lease_id]
-            self._backlog.skip(already_leased)
-            if len(grants) < len(tasks):
-                self._backlog.add(task.lane for task in tasks)
-            is_stuck = not (grants or already_leased or ended)
-            await self._dispatch(grants)
-        if self._backlog.routes and (resting or self.fleet.per_minute):
+        has_moved = bool(picks)
+        if tasks or self._ended or (is_refreshed and self._watch.accepted):
+            has_moved = await self._exchange(tasks, holds)
+        fleet = self.fleet
+        if self._backlog.routes and (holds.resting or fleet.per_minute or fleet.paces):
             self.loop.wake_in(BLOCKED_SECONDS)
-        return bool(picks or ended) and not is_stuck
+        return has_moved
+
+    async def _exchange(self, tasks: Sequence[Task], holds: Holds) -> bool:
+        ended = {lease_id: self._results.get(lease_id) for lease_id in self._ended}
+        lease_ids, accepted = [secrets.token_hex(12) for _ in tasks], self._watch.accepted.copy()
+        asked = Exchange(
+            ended, tasks, lease_ids, holds, accepted, self._settings.proxy_rest_seconds
+        )
+        made = await self._ledger.exchange(asked)
+        self.fleet = made.fleet
+        self._watch.accepted -= accepted
+        self._count_uses(made.lessons)
+        for lease_id in ended:
+            del self._ended[lease_id]
+            self._results.pop(lease_id, None)
+        self._backlog.skip(made.already_leased)
+        if len(made.grants) < len(tasks):
+            self._backlog.add(task.lane for task in tasks)
+        await self._dispatch(made.grants)
+        for task in made.deferred:
+            self._queue.note_served(task.lane)
+        deferrals = ((task.id, partial(lifecycle.defer, seq=task.seq)) for task in made.deferred)
+        await self._events.commit(deferrals, {task.id: task for task in made.deferred})
+        return bool(made.grants or made.already_leased or made.deferred or ended)
 
     @asynccontextmanager
     async def freeing_slots(self) -> AsyncIterator[None]:
@@ -95,10 +120,10 @@ class Rounds:
         yield
         with suppress(OutageError):
             if self._ended:
-                await self._ledger.exchange(self._ended, LeaseRequest())
+                await self._exchange((), Holds())
 
     async def _refresh(self) -> None:
-        self.fleet = await self._servers.fleet(clock.now())
+        self.fleet = await self._servers.fleet()
         await self._backlog.refresh()
         self._queue.keep_only(chain(*map(self._backlog.lanes, self._backlog.routes)))
         self._refresh_at = clock.monotonic() + REFRESH_SECONDS * 0.9
@@ -119,6 +144,11 @@ class Rounds:
         if not (slots := min(estimate.slots, self._round_size)):
             return []
         room = {route: n for route in backlog.routes if (n := estimate.room(route))}
+        # A probe of a blocked engine is likely to fail, so it goes to a task with all its attempts.
+        fresh = {
+            r.engine for r in room if not r.avoid_server and estimate.ways.is_blocked(r.engine)
+        }
+        room = {r: n for r, n in room.items() if not (r.avoid_server and r.engine in fresh)}
         scarce = sorted(filter(estimate.is_scarce, {route.engine for route in room}))
         lanes = self._queue.next_in_line({r: backlog.routes[r] for r in room}, slots, scarce)
         return self._queue.pick({lane: room[lane.route] for lane in lanes}, slots, scarce)
@@ -127,9 +157,9 @@ class Rounds:
         deadline = clock.from_now(self._settings.lease_seconds)
         self._granted += len(grants)
         commands = []
-        for lease_id, task, server in grants:
+        for lease_id, task, server, proxy_id in grants:
             self._queue.note_served(task.lane)
-            lease = TaskDispatched(lease_id, server.id, deadline)
+            lease = TaskDispatched(lease_id, server.id, deadline, proxy_id)
             commands.append((task.id, partial(lifecycle.dispatch, lease=lease, seq=task.seq)))
         unsent = {grant.task.id: grant for grant in grants}
 
@@ -140,5 +170,5 @@ class Rounds:
 
         known = {grant.task.id: grant.task for grant in grants}
         await retry_during_outage(partial(self._events.commit, commands, known, send))
-        for lease_id, _, server in unsent.values():  # a cancellation, say, got in first
+        for lease_id, _, server, _ in unsent.values():  # a cancellation, say, got in first
             self.end_lease(lease_id, server.id)

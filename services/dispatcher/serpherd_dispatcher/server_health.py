@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 from serpherd_core.domain.times import after
 
-FAILING_TASKS = 5  # different tasks that fail in a row before the server is blamed
+# Different tasks that fail in a row before a server is blamed whose probe finds nothing wrong.
+FAILING_TASKS = 25
 NEVER = datetime.min.replace(tzinfo=UTC)
 
 
@@ -17,6 +18,9 @@ class ServerHealth:
     failed_tasks: set[str] = field(default_factory=set)
     rest_until: datetime = NEVER
     rests: int = 0
+    probe_at: datetime = NEVER
+    lacks_health_route: bool = False
+    is_on_trial: bool = False
 
     @property
     def is_failing(self) -> bool:

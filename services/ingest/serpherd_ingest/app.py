@@ -13,6 +13,7 @@ from serpherd_ingest.accounts.quotas import Quotas
 from serpherd_ingest.accounts.service import AccountService
 from serpherd_ingest.first_start import FirstStart
 from serpherd_ingest.fleet import routes as fleet
+from serpherd_ingest.fleet.engines import EngineService
 from serpherd_ingest.fleet.service import FleetService
 from serpherd_ingest.metrics import Timed
 from serpherd_ingest.proxies import routes as proxies
@@ -41,7 +42,8 @@ def create_app(settings: Settings) -> FastAPI:
         *(settings, s.transactions, credentials, quotas),
         AccountService(s.users, s.api_keys, s.usage, vault, credentials, quotas),
         FleetService(settings, s.servers, vault),
-        ProxyService(s.proxies, vault),
+        EngineService(settings, s.servers, s.paces, s.pools),
+        ProxyService(s.proxies, s.paces, vault),
         TaskService(s.events, s.answers, s.pools, s.parked, s.task_lists, s.batches, s.servers),
         Overviews(s.pools, sizes, s.usage),
         Submitter(settings, s.events, s.finished, s.idempotency, quotas),

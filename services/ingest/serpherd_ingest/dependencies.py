@@ -33,7 +33,7 @@ async def _caller(
     if not account:
         detail = "The key or token is not valid." if bearer else "Send `Authorization: Bearer KEY`."
         raise ProblemError(401, detail, headers={"WWW-Authenticate": "Bearer"})
-    await parts[Quotas].count_request(account)
+    await parts[Quotas].count_request(account, request.scope.get("is_refresh", False))
     return account
 
 

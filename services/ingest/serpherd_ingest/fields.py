@@ -107,13 +107,14 @@ def _language(tag: str) -> str:
 
 
 @cache
-def _countries() -> frozenset[str]:
+def countries() -> dict[str, str]:
+    """Each ISO code's English name."""
     lines = files("tzdata.zoneinfo").joinpath("iso3166.tab").read_text("utf-8").splitlines()
-    return frozenset(line[:2] for line in lines if not line.startswith("#")) | {"XK"}
+    return {line[:2]: line[3:] for line in lines if not line.startswith("#")} | {"XK": "Kosovo"}
 
 
 def _country(code: str) -> str:
-    if code.upper() not in _countries():
+    if code.upper() not in countries():
         raise ValueError('must be an ISO 3166-1 alpha-2 code, such as "US" or "GB"')
     return code.upper()
 

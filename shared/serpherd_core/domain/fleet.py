@@ -7,26 +7,36 @@ from datetime import datetime
 
 from msgspec import Struct, field
 
+from serpherd_core.domain.pacing.tallies import Tally
+from serpherd_core.domain.pacing.ways import Paces, ProxyPool, Ways
 from serpherd_core.domain.tasks.lanes import Lane
 
 PRIORITY_WEIGHT, STANDARD_WEIGHT = 5, 2
 
 
 class Server(Struct, frozen=True):
-    """An active server that has its secret."""
+    """A server that has its secret."""
 
     id: int
-    ip: str
+    ip: str | None  # one that pulls needs none
     secret: str  # encrypted
     is_priority: bool
     limit_process: int
     current_process: int
     serves: list[str] | None = None
     down_since: datetime | None = None
+    needs_trial: bool = False  # it is down for what it did with tasks, so only one can clear it
+    seen_at: datetime | None = None  # None while it is unchecked
+    pull: bool = False
 
     @property
     def url(self) -> str:
-        return (self.ip if "://" in self.ip else f"http://{self.ip}").rstrip("/")
+        return (self.ip if self.ip and "://" in self.ip else f"http://{self.ip}").rstrip("/")
+
+    @property
+    def is_in_rotation(self) -> bool:
+        """An unchecked server is probed before its first task, or else has yet to connect."""
+        return not self.down_since and bool(self.seen_at or not self.pull)
 
     @property
     def weight(self) -> int:
@@ -47,15 +57,22 @@ class Counters(Struct):
     """What the dispatchers share through the ledger's row."""
 
     credit: dict[int, int] = field(default_factory=dict)  # of the weighted round-robin
-    recent: dict[int, int] = field(default_factory=dict)  # each server's latest dispatches
-    booked_until: dict[str, float] = field(default_factory=dict)  # of each limited engine
+    recent: dict[int, int] = field(default_factory=dict)  # the latest tasks that each accepted
+    booked_until: dict[str, float] = field(default_factory=dict)  # by engine and limit
+    turns: dict[str, int] = field(default_factory=dict)  # of the proxies
+    tallies: dict[str, Tally] = field(default_factory=dict)
+    version: int = 0  # of the paces
 
 
 class Fleet(Struct, frozen=True):
-    servers: Sequence[Server] = ()
+    servers: Sequence[Server] = ()  # the active ones
     per_minute: dict[str, int] = field(default_factory=dict)
-    without_proxy: frozenset[str] = frozenset()  # engines for which every proxy is resting
     counters: Counters = field(default_factory=Counters)
+    proxies: ProxyPool = field(default_factory=ProxyPool)
+    paces: Paces = field(default_factory=dict)
+
+    def ways(self, now: datetime) -> Ways:
+        return Ways(self.proxies, self.paces, now.timestamp(), self.counters.turns)
 
 
 def eligible(lane: Lane, servers: Sequence[Server]) -> list[Server]:
@@ -64,7 +81,7 @@ def eligible(lane: Lane, servers: Sequence[Server]) -> list[Server]:
         server
         for server in servers
         if server.can_serve(lane.engine)
-        and not server.down_since
+        and server.is_in_rotation
         and server.id not in lane.refused_by
     ]
     return [server for server in willing if server.id != lane.avoid_server] or willing
@@ -74,17 +91,17 @@ def allowance(fleet: Fleet, engine: str, now: datetime) -> int:
     """How many tasks an engine may start now.
 
     Each dispatch books 60 / per_minute seconds, and bookings may run half a second ahead.
+    They are kept under the limit, so that a new one applies at once.
     """
-    if engine in fleet.without_proxy:
-        return 0
     if (per_minute := fleet.per_minute.get(engine)) is None:
         return sys.maxsize
-    ahead = max(0, fleet.counters.booked_until.get(engine, 0) - now.timestamp())
+    booked_until = fleet.counters.booked_until.get(f"{engine}/{per_minute}", 0)
+    ahead = max(0, booked_until - now.timestamp())
     return max(0, math.ceil((0.5 - ahead) * per_minute / 60))
 
 
 def book(fleet: Fleet, engine: str, now: datetime) -> None:
     """Count one dispatch against the engine's rate limit."""
     if per_minute := fleet.per_minute.get(engine):
-        booked = fleet.counters.booked_until
-        booked[engine] = max(booked.get(engine, 0), now.timestamp()) + 60 / per_minute
+        booked, key = fleet.counters.booked_until, f"{engine}/{per_minute}"
+        booked[key] = max(booked.get(key, 0), now.timestamp()) + 60 / per_minute

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable
 
 PREFIX = "whsec_"
+WRONG_SECRET = "wrong_secret"  # the `code` of a worker's 401 to a probe whose signature is wrong
 
 
 def new_secret() -> str:

@@ -72,11 +72,15 @@ class Loop(Jobs):
         """Run sooner than the period would. Only the earliest such request is kept."""
         loop = asyncio.get_running_loop()
         when = loop.time() + seconds
-        if self._alarm and loop.time() < self._alarm_at <= when:
+        if self._alarm and self._alarm_at <= when:
             return
         if self._alarm:
             self._alarm.cancel()
-        self._alarm, self._alarm_at = loop.call_later(seconds, self.wake), when
+        self._alarm, self._alarm_at = loop.call_later(seconds, self._ring), when
+
+    def _ring(self) -> None:
+        self._alarm = None  # the clock cannot tell, since a timer may fire a little early
+        self.wake()
 
     def wake_at(self, moment: datetime) -> None:
         self.wake_in((moment - clock.now()).total_seconds() + 0.002)

@@ -119,7 +119,7 @@ class Settings(Environment):
         *(5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400),
     )
     webhook_timeout_seconds: float = Field(15, gt=0, le=30)
-    proxy_rest_seconds: Seconds = 60
+    proxy_rest_seconds: Seconds | None = None
     retention_days: float = Field(30, gt=0, le=36_500)
     requests_per_minute: int = Field(60_000, gt=0)
     max_waiting_tasks: int = Field(2_000_000, gt=0)

@@ -17,6 +17,8 @@ from serpherd_core.stores.idempotency import IdempotencyStore
 from serpherd_core.stores.mongo import Mongo
 from serpherd_core.stores.mysql import MySQL
 from serpherd_core.stores.notices import NoticeStore
+from serpherd_core.stores.offers import OfferStore
+from serpherd_core.stores.paces import PaceStore
 from serpherd_core.stores.parked import ParkedStore
 from serpherd_core.stores.pools import PoolStore
 from serpherd_core.stores.proxies import ProxyStore
@@ -51,7 +53,8 @@ class Stores:
         self.trackers, self.checks = TrackerStore(mongo, self.transactions), CheckStore(mongo)
         self.standings = StandingStore(mongo, self.trackers, self.checks)
         self.users, self.api_keys = UserStore(mysql), ApiKeyStore(mysql)
-        self.servers, self.proxies = ServerStore(mysql), ProxyStore(mysql)
+        self.paces, self.offers = PaceStore(mysql), OfferStore(mysql)
+        self.servers, self.proxies = ServerStore(mysql, self.paces), ProxyStore(mysql)
         self.cache = Cache(self.redis, self.answers, settings.cache_seconds)
 
     async def __aenter__(self) -> Self:

@@ -19,10 +19,7 @@ COLLECTIONS = (
     *("idempotency_keys", "parked", "events", "answers", "notices", "checks"),
     *("keywords", "anchors", "usage", "usage_days"),
 )
-TABLES = tuple(
-    tables.metadata.tables[name]
-    for name in ("api_keys", "users", "servers", "engines", "proxy_sites", "proxies")
-)
+TABLES = tables.api_keys, tables.users, tables.servers, tables.engines, tables.proxies
 SECONDS = 60  # for one table
 
 
@@ -59,7 +56,7 @@ class Dumps:
         for name in await self._database.list_collection_names():
             if name != "meta":
                 await self._database[name].delete_many({})  # dropping would undo its sharding
-        for table in (*TABLES, tables.leases):
+        for table in (*TABLES, tables.leases, tables.offers, tables.paces):
             await self._mysql.transaction(partial(_empty, table), SECONDS)
 
     async def add_documents(self, collection: str, documents: Sequence[m.Document]) -> None:

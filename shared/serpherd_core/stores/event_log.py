@@ -124,6 +124,13 @@ class EventLog:
             undecided, known = {each: undecided[each] for each in tasks if each not in changes}, {}
         return changes
 
+    async def note(self, commands: Mapping[str, Rule], known: Mapping[str, Task]) -> None:
+        """Like `commit`, for rules whose events change no projection."""
+        rules, now = {task_id: [rule] for task_id, rule in commands.items()}, clock.now()
+        won = await self._append({each: known[each] for each in rules}, rules, now)
+        self._publish(((task, event) for task, events in won.values() for event in events), now)
+        await self.commit(each for each in commands.items() if each[0] not in won)
+
     async def apply(self, rule: Rule, task_ids: Iterable[str]) -> dict[str, Change]:
         return await self.commit((task_id, rule) for task_id in task_ids)
 

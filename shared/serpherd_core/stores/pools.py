@@ -14,7 +14,7 @@ from serpherd_core.domain.tasks.lanes import Lane
 from serpherd_core.domain.tasks.queries import fields_of
 from serpherd_core.domain.tasks.stages import Stage, pool_position
 from serpherd_core.domain.tasks.task import Task
-from serpherd_core.runtime import worker_urls
+from serpherd_core.runtime import dispatches
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores import mongo as m
 
@@ -79,8 +79,8 @@ class PoolStore:
                 document = fields_of(request.query) | progress._asdict()
                 document |= {"owner": request.owner, "identity": request.identity}
                 document |= m.given(_id=ObjectId(task.id), tags=request.options.tags or None)
-                document["webhook_url"] = worker_urls.result_url(self._settings, task)
-                document["proxy_url"] = worker_urls.proxy_url(self._settings, task)
+                document["webhook_url"] = dispatches.result_url(self._settings, task)
+                document["proxy_url"] = dispatches.proxy_url(self._settings, task)
                 documents[task.kind.name].append(document)
         return documents
 
@@ -177,6 +177,16 @@ class PoolStore:
         query, options = m.given(owner=owner, stage=stage), m.given(hint=stage and BY_STAGE)
         counts = (p.count_documents(query, **options) for p in self._pools.values())
         return sum(await asyncio.gather(*counts))
+
+    async def waiting_by_engine(self) -> Counter[str]:
+        """The tasks in a lane or a back-off. This reads an index entry or a document for each."""
+        counts: Counter[str] = Counter()
+        for pool in self._pools.values():
+            for stage in ("ready", "backoff"):
+                match = {"$match": {"stage": stage}}
+                for group in await m.aggregate(pool, match, {"$sortByCount": "$lane"}):
+                    counts[Lane.parse(group["_id"]).engine] += group["count"]
+        return counts
 
     async def size(self) -> int:
         """How many documents both pools hold, from the store's own counters."""

@@ -1,27 +1,47 @@
-"""Proxies, and how each has fared on each site."""
+"""Proxies, and how each has fared. Every change raises the edition, which dispatchers watch."""
 
+import time
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from datetime import datetime
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-from sqlalchemy import case, exists, func, select, tuple_
+from sqlalchemy import ColumnElement, func, or_, select, true
 from sqlalchemy.dialects.mysql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from serpherd_core.domain.proxies import ProxyRecord, after_result
+from serpherd_core.domain.pacing.ways import REACH
 from serpherd_core.runtime import clock
 from serpherd_core.stores.mysql import Row
+from serpherd_core.stores.paces import NEW_EDITION
 from serpherd_core.stores.records import RecordStore, Values
-from serpherd_core.stores.tables import proxies, proxy_sites
+from serpherd_core.stores.tables import paces, proxies
 
-sites = proxy_sites.c
 ANY_ACTIVE = select(proxies.c.id).where(proxies.c.is_active).limit(1)
+LOGINS = select(*proxies.c["id", "scheme", "host", "port", "username", "password", "is_active"])
+COUNT = select(func.count()).select_from(proxies)
+SECONDS = 30  # for a change to many
 
 
-class ProxyUse(NamedTuple):
-    proxy_id: int
-    site: str
-    status: int
+class Uses(NamedTuple):
+    successes: int = 0
+    captchas: int = 0
+    errors: int = 0
+
+
+class Selection(NamedTuple):
+    """Some proxies. With neither field, all."""
+
+    ids: Collection[int] | None = None
+    text: str | None = None  # a part of the host or the username, or the country
+
+    def matches(self) -> ColumnElement[bool]:
+        wanted: ColumnElement[bool] = true() if self.ids is None else proxies.c.id.in_(self.ids)
+        if not (text := self.text):
+            return wanted
+        parts = (each.contains(text, autoescape=True) for each in proxies.c["host", "username"])
+        # Two capitals are a country, although many a host holds the same letters.
+        is_country = len(text) == 2 and text.isalpha() and text.isupper()
+        return wanted & (proxies.c.country == text if is_country else or_(*parts))
 
 
 class ProxyStore(RecordStore):
@@ -30,75 +50,82 @@ class ProxyStore(RecordStore):
     async def is_any_active(self) -> bool:
         return bool(await self._mysql.read(ANY_ACTIVE))
 
-    async def with_ids(self, proxy_ids: Collection[int]) -> Sequence[Row]:
-        return await self._mysql.read(proxies.select().where(proxies.c.id.in_(proxy_ids)))
+    async def logins(self, proxy_ids: Collection[int]) -> Sequence[Row]:
+        return await self._mysql.read(LOGINS.where(proxies.c.id.in_(proxy_ids)))
 
-    async def rested(self, site: str, limit: int) -> Sequence[Row]:
-        """The active proxies that are not resting for a site, the least recently used first."""
-        rests = sites.proxy_id == proxies.c.id, sites.site == site, sites.rest_until > clock.now()
-        rested = proxies.select().where(proxies.c.is_active, ~exists().where(*rests))
-        return await self._mysql.read(rested.order_by(proxies.c.turn).limit(limit))
+    async def selected(self, which: Selection, after: int = -1, limit: int = 1000) -> Sequence[Row]:
+        rows = proxies.select().where(which.matches(), proxies.c.id > after)
+        return await self._mysql.read(rows.order_by(proxies.c.id).limit(limit))
 
-    async def first_rest_end(self, site: str) -> datetime | None:
-        active = sites.proxy_id == proxies.c.id, sites.site == site, proxies.c.is_active
-        rows = await self._mysql.read(select(func.min(sites.rest_until)).where(*active))
-        return cast(datetime | None, rows[0][0])
+    async def count(self, which: Selection) -> int:
+        return int((await self._mysql.read(COUNT.where(which.matches())))[0][0])
 
-    async def mark_issued(self, turns: Mapping[int, int]) -> None:
-        """`turns` has each proxy's time, in microseconds."""
-        these = proxies.update().where(proxies.c.id.in_(turns))
-        await self._mysql.write(these.values(turn=case(turns, value=proxies.c.id)))
-
-    async def record(self, uses: Sequence[ProxyUse], first_rest: float) -> None:
-        """Count these results, and rest the proxies that met a captcha."""
-        keys = sorted({(use.proxy_id, use.site) for use in uses})
-        locked = proxy_sites.select().where(tuple_(sites.proxy_id, sites.site).in_(keys))
-        upsert = insert(proxy_sites)
-        upsert = upsert.on_duplicate_key_update(
-            {f: upsert.inserted[f] for f in ProxyRecord._fields}
-        )
+    async def count_uses(self, uses: Mapping[int, Uses]) -> None:
+        alike = defaultdict(list)
+        for proxy_id, counts in uses.items():
+            alike[counts].append(proxy_id)
 
         async def work(db: AsyncConnection) -> None:
-            stored = {
-                row[:2]: ProxyRecord(*row[2:]) for row in await db.execute(locked.with_for_update())
-            }
-            records, now = dict.fromkeys(keys, ProxyRecord()) | stored, clock.now()
-            for proxy_id, site, status in uses:
-                records[proxy_id, site] = after_result(
-                    records[proxy_id, site], status, now, first_rest
-                )
-            rows = [{"proxy_id": p, "site": s, **r._asdict()} for (p, s), r in records.items()]
-            await db.execute(upsert, rows)
+            for counts, proxy_ids in alike.items():
+                sums = {name: proxies.c[name] + n for name, n in counts._asdict().items()}
+                these = proxies.update().where(proxies.c.id.in_(proxy_ids))
+                await db.execute(these.values(**sums, turn=time.time_ns() // 1000))
 
         await self._mysql.transaction(work)
 
-    async def totals(self, proxy_ids: Collection[int]) -> dict[int, ProxyRecord]:
-        """Each proxy's counts over all sites."""
-        sums = select(
-            sites.proxy_id, *map(func.sum, (sites.successes, sites.captchas, sites.errors))
-        )
-        rows = await self._mysql.read(
-            sums.where(sites.proxy_id.in_(proxy_ids)).group_by(sites.proxy_id)
-        )
-        return {id: ProxyRecord(int(s), int(c), int(e)) for id, s, c, e in rows}
+    async def add(self, values: Values) -> int:
+        async def work(db: AsyncConnection) -> int:
+            added = await db.execute(proxies.insert().values(values))
+            await db.execute(NEW_EDITION)
+            return added.lastrowid
 
-    async def rests(self, proxy_ids: Collection[int]) -> Sequence[Row]:
-        resting = sites.proxy_id.in_(proxy_ids), sites.rest_until > clock.now()
-        return await self._mysql.read(proxy_sites.select().where(*resting))
+        return await self._mysql.transaction(work)
 
-    async def add_or_update(self, rows: Sequence[Values]) -> int:
-        """Add proxies, all or none, and give the number of new ones. The rest get the password."""
-        upsert, count = insert(proxies), select(func.count()).select_from(proxies)
-        changed = {name: upsert.inserted[name] for name in ("password", "updated_at")}
+    async def add_or_update(self, rows: Sequence[Values], replaced: Collection[str]) -> int:
+        """Add proxies, all or none, and give the number of new ones.
+
+        The others get the password, the country if the row has one, and the `replaced` columns.
+        """
+        upsert = insert(proxies)
+        changed = {name: upsert.inserted[name] for name in ("password", "updated_at", *replaced)}
+        country = func.coalesce(upsert.inserted.country, proxies.c.country)
+        statement = upsert.on_duplicate_key_update({**changed, "country": country})
 
         async def work(db: AsyncConnection) -> int:
-            before = (await db.execute(count)).scalar_one()
-            await db.execute(upsert.on_duplicate_key_update(changed), rows)
-            return int((await db.execute(count)).scalar_one() - before)
+            before, now = (await db.execute(COUNT)).scalar_one(), clock.now()
+            await db.execute(statement, rows)
+            created = (await db.execute(COUNT)).scalar_one() - before
+            await db.execute(NEW_EDITION)
+            await _try_again(db, proxies.c.updated_at >= now)
+            return int(created)
 
         return await self._mysql.transaction(work, seconds=4 + len(rows) / 1000)
 
-    async def delete(self, proxy_id: int) -> bool:
-        is_found = await self._mysql.write(proxies.delete().where(proxies.c.id == proxy_id))
-        await self._mysql.write(proxy_sites.delete().where(sites.proxy_id == proxy_id))
-        return bool(is_found)
+    async def change_all(self, which: Selection, values: Values) -> int:
+        """Gives their number. Those that were set aside are tried again at once."""
+        update = (
+            proxies.update().where(which.matches()).values({**values, "updated_at": clock.now()})
+        )
+
+        async def work(db: AsyncConnection) -> int:
+            count = (await db.execute(update)).rowcount
+            await db.execute(NEW_EDITION)
+            await _try_again(db, which.matches())
+            return count
+
+        return await self._mysql.transaction(work, SECONDS)
+
+    async def delete_all(self, which: Selection) -> int:
+        async def work(db: AsyncConnection) -> int:
+            count = (await db.execute(proxies.delete().where(which.matches()))).rowcount
+            await db.execute(NEW_EDITION)
+            gone = paces.c.way_id > 0, paces.c.way_id.not_in(select(proxies.c.id))
+            await db.execute(paces.delete().where(paces.c.kind == "proxy", *gone))
+            return count
+
+        return await self._mysql.transaction(work, SECONDS)
+
+
+async def _try_again(db: AsyncConnection, which: ColumnElement[bool]) -> None:
+    these = paces.c.way_id.in_(select(proxies.c.id).where(which))
+    await db.execute(paces.delete().where(these, paces.c.site.startswith(REACH)))

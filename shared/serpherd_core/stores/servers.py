@@ -1,76 +1,85 @@
 """Servers, the limits on engines, and the fleet that they make up."""
 
-from collections.abc import Iterable, Sequence
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 import msgspec
-from sqlalchemy import JSON, bindparam, func, select
+from sqlalchemy import JSON, Update, func, select
 from sqlalchemy.dialects.mysql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from serpherd_core.domain.fleet import Counters, Fleet, Server
 from serpherd_core.runtime import clock
-from serpherd_core.stores.mysql import Row
+from serpherd_core.stores.mysql import MySQL, Row
+from serpherd_core.stores.paces import PaceStore
 from serpherd_core.stores.records import RecordStore
-from serpherd_core.stores.tables import engines, leases, ledger, proxies, proxy_sites, servers
+from serpherd_core.stores.tables import engines, leases, ledger, servers
 
 LIMITS = select(func.json_objectagg(engines.c.name, engines.c.per_minute, type_=JSON)).where(
     engines.c.per_minute.is_not(None)
 )
-SHARED = select(ledger.c.counters, LIMITS.scalar_subquery()).where(ledger.c.id == 1)
-SERVERS = (
+SHARED = select(ledger.c.counters, ledger.c.edition, LIMITS.scalar_subquery().label("limits"))
+WITH_SECRET = (
     select(*(servers.c[name] for name in Server.__struct_fields__))
-    .where(servers.c.deleted_at.is_(None), servers.c.is_active, servers.c.secret.is_not(None))
+    .where(servers.c.deleted_at.is_(None), servers.c.secret.is_not(None))
     .order_by(servers.c.id)
 )
+ACTIVE = WITH_SECRET.where(servers.c.is_active)
 IN_USE = select(func.count()).where(leases.c.server_id == servers.c.id).scalar_subquery()
-ACTIVE_PROXIES = select(func.count()).where(proxies.c.is_active).correlate(None)
-WITHOUT_PROXY = (
-    select(proxy_sites.c.site)
-    .join(proxies, proxies.c.id == proxy_sites.c.proxy_id)
-    .where(proxy_sites.c.rest_until > bindparam("now"), proxies.c.is_active)
-    .group_by(proxy_sites.c.site)
-    .having(func.count() >= ACTIVE_PROXIES.scalar_subquery())
-)
-
-
-def fleet_in(server_rows: Iterable[Row], shared: Row, without_proxy: Iterable[str]) -> Fleet:
-    counters, limits = shared
-    return Fleet(
-        [Server(*row) for row in server_rows],
-        limits or {},
-        frozenset(without_proxy),
-        msgspec.json.decode(counters, type=Counters),
-    )
+COUNTERS = msgspec.json.Decoder(Counters)
+UP = {"down_since": None, "down_reason": None, "needs_trial": False}
+UNCHECKED = UP | {"seen_at": None}
 
 
 class ServerStore(RecordStore):
     table = servers
 
-    async def fleet(self, now: datetime) -> Fleet:
+    def __init__(self, mysql: MySQL, paces: PaceStore) -> None:
+        super().__init__(mysql)
+        self._paces, self._loading = paces, asyncio.Lock()
+
+    async def fleet(self) -> Fleet:
         async def fetch(db: AsyncConnection) -> Fleet:
-            without_proxy = await db.scalars(WITHOUT_PROXY, {"now": now})
-            shared = (await db.execute(SHARED)).one()
-            return fleet_in(await db.execute(SERVERS), shared, without_proxy)
+            async with self._loading:
+                return await self.fleet_in(db, (await db.execute(SHARED)).one())
 
         # As a transaction, which each second also keeps a dispatcher's connection open.
         return await self._mysql.transaction(fetch)
 
-    async def limits_and_counters(self) -> Fleet:
-        """The fleet without its servers."""
-        return fleet_in((), (await self._mysql.read(SHARED))[0], ())
+    async def fleet_in(self, db: AsyncConnection, shared: Row) -> Fleet:
+        counters, paces = COUNTERS.decode(shared.counters), self._paces
+        await paces.load(db, shared.edition, counters.version)
+        active = _servers(await db.execute(ACTIVE))
+        return Fleet(active, shared.limits or {}, counters, paces.pool, paces.by_site)
 
-    async def limit_engine(self, name: str, per_minute: int | None) -> None:
-        row = insert(engines).values(name=name, per_minute=per_minute)
-        await self._mysql.write(row.on_duplicate_key_update(per_minute=per_minute))
+    async def with_secret(self) -> list[Server]:
+        """Active or not."""
+        return _servers(await self._mysql.read(WITH_SECRET))
 
-    async def mark_down(self, server_id: int, reason: str) -> None:
-        up = servers.update().where(servers.c.id == server_id, servers.c.down_since.is_(None))
-        await self._mysql.write(up.values(down_since=clock.now(), down_reason=reason[:255]))
+    async def pulling(self) -> list[Server]:
+        return _servers(await self._mysql.read(WITH_SECRET.where(servers.c.pull)))
 
-    async def mark_up(self, server_id: int) -> None:
+    async def limit_engines(self, per_minute: Mapping[str, int | None]) -> None:
+        """All or none."""
+        rows = insert(engines).values([{"name": k, "per_minute": n} for k, n in per_minute.items()])
+        await self._mysql.write(rows.on_duplicate_key_update(per_minute=rows.inserted.per_minute))
+
+    async def mark_down(self, server: Server, reason: str, needs_trial: bool = False) -> bool:
+        """True if that is news. It keeps the time at which it first went down."""
+        reason, since = reason[:255], func.coalesce(servers.c.down_since, _naive(clock.now()))
+        other = _unless_changed(server).where(servers.c.down_reason.is_distinct_from(reason))
+        down = other.values(down_since=since, down_reason=reason, needs_trial=needs_trial)
+        return bool(await self._mysql.write(down))
+
+    async def mark_up(self, server: Server) -> None:
+        await self._mysql.write(_unless_changed(server).values(**UP, seen_at=clock.now()))
+
+    async def mark_connected(self, server_id: int) -> None:
+        """Its worker is asking for tasks."""
         this = servers.update().where(servers.c.id == server_id)
-        await self._mysql.write(this.values(down_since=None, down_reason=None))
+        kept = {name: func.if_(servers.c.needs_trial, servers.c[name], UP[name]) for name in UP}
+        await self._mysql.write(this.values(**kept, seen_at=clock.now()))
 
     async def slot_counts(self) -> Sequence[Row]:
         """Each server's id, its `current_process`, and its number of leases."""
@@ -78,3 +87,17 @@ class ServerStore(RecordStore):
 
     async def leases(self) -> Sequence[Row]:
         return await self._mysql.read(leases.select())
+
+
+def _servers(rows: Iterable[Row]) -> list[Server]:
+    return [Server(*row) for row in rows]
+
+
+def _naive(moment: datetime) -> datetime:
+    return moment.replace(tzinfo=None)
+
+
+def _unless_changed(server: Server) -> Update:
+    """What was found at an old address, or with an old secret, says nothing of the new one."""
+    same = servers.c.ip.is_not_distinct_from(server.ip), servers.c.secret == server.secret
+    return servers.update().where(servers.c.id == server.id, *same)

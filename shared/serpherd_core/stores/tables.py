@@ -87,6 +87,9 @@ servers = Table(
     Column("serves", JSON(none_as_null=True)),
     Column("down_since", UtcTime),
     Column("down_reason", String(255)),
+    Column("needs_trial", Boolean, nullable=False, default=False),
+    Column("seen_at", UtcTime),
+    Column("pull", Boolean, nullable=False, default=False),
 )
 
 leases = Table(
@@ -99,6 +102,22 @@ leases = Table(
     Column("identity", String(32), nullable=False, index=True),
     Column("granted_at", UtcTime, nullable=False),
     Column("review_at", UtcTime, nullable=False, index=True),
+    Column("engine", String(32)),
+    Column("site", String(300)),
+    Column("reserved_proxy", ID),
+)
+
+# Dispatches to servers that pull, until their workers have answered.
+offers = Table(
+    "offers",
+    metadata,
+    Column("lease_id", String(32), primary_key=True),
+    Column("server_id", ID, nullable=False, index=True),
+    Column("task_id", String(24), nullable=False),
+    Column("made_at", UtcTime, nullable=False),
+    Column("taken_by", String(64)),
+    Column("status", Integer),
+    Column("detail", Text),
 )
 
 # One row. Dispatchers lock it to take turns, and keep their shared counters in it.
@@ -107,6 +126,7 @@ ledger = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("counters", MEDIUMTEXT, nullable=False),
+    Column("edition", BIGINT, nullable=False),  # rises when proxies change or paces are deleted
 )
 
 engines = Table(
@@ -126,20 +146,22 @@ proxies = Table(
     Column("username", String(255), nullable=False),
     Column("password", Text),  # encrypted
     Column("is_active", Boolean, nullable=False),
-    Column("turn", BIGINT, nullable=False),  # when it was last issued, in microseconds
+    Column("turn", BIGINT, nullable=False),  # when it was last used, in microseconds
+    Column("country", String(2)),
+    Column("rotating", Boolean, nullable=False, default=False),
+    *(Column(name, BIGINT, nullable=False) for name in ("successes", "captchas", "errors")),
     Index("uq_proxies_address", "scheme", "host", "port", "username", unique=True),
     Index("ix_proxies_turn", "is_active", "turn"),
 )
 
-# How each proxy has fared on each engine or crawled domain.
-proxy_sites = Table(
-    "proxy_sites",
+# Each way's pace on each site. Only the holder of the ledger's lock writes here.
+paces = Table(
+    "paces",
     metadata,
-    Column("proxy_id", ID, primary_key=True),
+    Column("way_id", ID, primary_key=True),
+    Column("kind", String(8), primary_key=True),
     Column("site", String(300), primary_key=True),
-    Column("successes", BIGINT, nullable=False),
-    Column("captchas", BIGINT, nullable=False),
-    Column("errors", BIGINT, nullable=False),
-    Column("streak", Integer, nullable=False),  # captchas since the last success
-    Column("rest_until", UtcTime, index=True),
+    Column("state", Text, nullable=False),
+    Column("version", BIGINT, nullable=False, index=True),
+    Column("expires_at", UtcTime, nullable=False),
 )

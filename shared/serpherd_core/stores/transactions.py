@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 import structlog
-from pymongo.errors import DuplicateKeyError, PyMongoError
+from pymongo.errors import DuplicateKeyError, InvalidOperation, PyMongoError
 
+from serpherd_core.runtime.loops import is_being_cancelled
 from serpherd_core.runtime.outages import OutageError
 from serpherd_core.stores import DuplicateError
 from serpherd_core.stores.mongo import APP_NAME, Document, Mongo
@@ -39,6 +40,10 @@ class Transactions:
                 result: T = await session.with_transaction(attempt)
         except DuplicateKeyError:
             raise DuplicateError from None
+        except InvalidOperation:
+            if is_being_cancelled():  # during an abort, which the driver then begins again
+                raise asyncio.CancelledError from None
+            raise
         return result
 
     async def run_past_stalled(self, work: Callable[[Session], Awaitable[T]]) -> T:

@@ -1,14 +1,23 @@
 import asyncio
 
+import pytest
+
 from serpherd_core.stores.tables import proxies
 from tests.kit.waiting import until
 from tests.kit.worker import success
 
 
-async def add(admin, *ports):
+async def add(admin, *ports, **options):
     text = "\n".join(f"proxy.example:{port}:user:pw-{port}" for port in ports)
-    reply = await admin.http.post("/proxies/import", files={"file": ("list.txt", text)})
+    reply = await admin.http.post(
+        "/proxies/import", files={"file": ("list.txt", text)}, params=options
+    )
     return reply.json()
+
+
+async def has_counted(admin, uses):
+    counts = (p["successes"] + p["captchas"] + p["errors"] for p in await admin.items("/proxies"))
+    return sum(counts) == uses
 
 
 async def proxied(new_worker, captcha=lambda task, port: False, **fields):
@@ -53,7 +62,7 @@ async def test_a_list_with_a_bad_line_adds_nothing(admin):
     assert await admin.items("/proxies") == []
 
 
-async def test_the_least_recently_used_proxy_goes_next(user, admin, new_worker):
+async def test_proxies_take_turns(user, admin, new_worker):
     used = await proxied(new_worker, limit_process=1)
     await user.search("none configured", wait=30)
     await add(admin, 1, 2, 3)
@@ -68,6 +77,7 @@ async def test_a_captcha_rests_a_proxy_for_that_engine_only(user, admin, new_wor
         new_worker, lambda t, port: (t["engine"], port) == ("google", 1), limit_process=1
     )
     await user.search(*"abc", wait=30)
+    await until(lambda: has_counted(admin, 4))
     first, second = await admin.items("/proxies")
     await user.search(*"ab", engine="bing", wait=30)
 
@@ -90,7 +100,7 @@ async def test_tasks_wait_for_a_rested_proxy_without_burning_attempts(user, admi
     await user.batch_done(tasks[0])
 
     assert sorted(task["searched"] for task in await user.items("/tasks")) == [1] * 4 + [2]
-    assert sum(port == 503 for _, port in used) <= 5
+    assert [port for _, port in used] == [1] * 6  # none was dispatched only to be denied
 
 
 async def test_workers_that_ask_together_share_the_proxies_evenly(user, admin, new_worker):
@@ -101,5 +111,82 @@ async def test_workers_that_ask_together_share_the_proxies_evenly(user, admin, n
     first, again = [await asyncio.gather(*map(worker.proxy, tasks)) for _ in range(2)]
 
     ports = [proxy["port"] for _, _, proxy in first]
-    assert min(map(ports.count, (1, 2, 3))) >= 6  # two replicas may choose alike
+    assert list(map(ports.count, (1, 2, 3))) == [10] * 3
     assert [proxy["port"] for _, _, proxy in again] == ports
+
+
+async def test_a_task_gets_a_proxy_of_its_country_and_waits_only_for_those(user, admin, new_worker):
+    await add(admin, 1, country="de")
+    await add(admin, 2, 3, country="US")
+    used = await proxied(new_worker, lambda task, port: len(used) == 1, limit_process=1)
+    german = await user.search("a", "b", country="DE")
+    await user.task(german[1], waiting="proxies_resting")
+    await user.search("c", "d", "e", "f", country="US", wait=30)
+    await user.batch_done(german[0])
+    await user.search("g", "h", "i", country="FR", wait=30)
+
+    ports = [port for _, port in used]
+    assert (ports[:5], ports[5:7], sorted(ports[7:])) == ([1, 2, 3, 2, 3], [1, 1], [1, 2, 3])
+
+
+async def test_a_rotating_gateway_is_not_rested_for_a_few_captchas(user, admin, new_worker):
+    await add(admin, 1, rotating=True)
+    await proxied(new_worker, lambda task, port: task["searched"] == 1, limit_process=1)
+    tasks = await user.search(*"abcdef", wait=30)
+
+    assert {(task["state"], task["searched"]) for task in tasks} == {("completed", 2)}
+    assert (await admin.items("/proxies"))[0]["resting"] == []
+    assert (await admin.engine("google"))["pace"] is None
+
+
+@pytest.mark.parametrize(
+    "report",
+    [{"proxy_failed": True}, {"error": "a.example: could not connect to the proxy."}],
+    ids=["this release", "the first release"],
+)
+async def test_a_proxy_that_takes_no_connection_is_set_aside_at_no_cost(
+    report, user, admin, new_worker
+):
+    async def script(task):
+        used.append(port := (await worker.proxy(task))[2]["port"])
+        return {"result_status": -1, **report} if port in dead else success(task)
+
+    used, dead = [], {1}
+    await add(admin, 1, 2)
+    worker = await new_worker(script, limit_process=1)
+    tasks = await user.search(*"abcdef", wait=30)
+    assert ({task["searched"] for task in tasks}, used.count(1)) == ({1}, 1)
+    first, second = await admin.items("/proxies")
+    assert ([each["server_id"] for each in first["set_aside"]], second["set_aside"]) == (
+        [worker.id],
+        [],
+    )
+
+    dead.clear()
+    await admin.patch(f"/proxies/{first['id']}", password="mended")
+    await user.search(*"gh", wait=30)
+    assert sorted(used[-2:]) == [1, 2]
+
+
+async def test_a_proxy_that_is_removed_after_the_dispatch_costs_no_attempt(user, admin, new_worker):
+    async def script(task):
+        if task["lease_id"] == worker.tasks[0]["lease_id"]:
+            await admin.post("/proxies/delete", {"ids": [(await admin.items("/proxies"))[0]["id"]]})
+        return success(task) if (await worker.proxy(task))[0] == 200 else {"result_status": -1}
+
+    await add(admin, 1, 2)
+    worker = await new_worker(script)
+    [task] = await user.search("x", wait=30)
+    assert (task["state"], task["searched"], len(worker.tasks)) == ("completed", 1, 2)
+
+
+async def test_many_proxies_are_changed_and_removed_at_once(admin):
+    await add(admin, *range(1, 121), country="DE")
+    await admin.http.post("/proxies/import", content="a.example:1\nb.example:2\n")
+    assert await admin.patch("/proxies", text="DE", is_active=False) == {"count": 120}
+    assert (await admin.get("/proxies", text="%"))["total"] == 0
+    for vague in ({}, {"all": False}, {"ids": [1], "all": True}):
+        assert (await admin.http.post("/proxies/delete", json=vague)).status_code == 422
+    assert await admin.post("/proxies/delete", {"ids": []}) == {"count": 0}
+    assert await admin.post("/proxies/delete", {"text": "proxy.ex"}) == {"count": 120}
+    assert [proxy["is_active"] for proxy in await admin.items("/proxies")] == [True, True]

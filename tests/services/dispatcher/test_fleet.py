@@ -17,14 +17,6 @@ def keywords(count, prefix="k"):
     return [f"{prefix}{n}" for n in range(count)]
 
 
-async def server_is(admin, worker, **expected):
-    async def matches():
-        server = await admin.get(f"/servers/{worker.id}")
-        return expected.items() <= server.items() and server
-
-    return await until(matches)
-
-
 @pytest.mark.parametrize("status", [429, 503])
 async def test_no_slot_is_no_attempt_and_the_task_goes_elsewhere(status, user, admin, new_worker):
     full = await new_worker(refuse=lambda _: web.Response(status=status), is_priority=True)
@@ -33,7 +25,7 @@ async def test_no_slot_is_no_attempt_and_the_task_goes_elsewhere(status, user, a
 
     assert full.offered
     assert {(task["state"], task["searched"]) for task in tasks} == {("completed", 1)}
-    await server_is(admin, full, health="up", current_process=0)
+    await admin.server(full.id, health="up", current_process=0)
 
 
 async def test_a_422_sends_the_task_elsewhere_or_fails_it_with_the_reason(user, new_worker):
@@ -63,21 +55,22 @@ async def test_an_error_is_tried_again_on_another_server(user, new_worker):
 
 async def test_a_server_that_is_down_is_probed_until_it_is_back(user, admin, new_worker):
     worker = await new_worker()
+    await admin.server(worker.id, health="up")
     await worker.stop()
     (task,) = await user.search("x")
-    await server_is(admin, worker, health="down", is_active=True, current_process=0)
+    await admin.server(worker.id, health="down", is_active=True, current_process=0)
     await user.task(task, waiting="servers_down")
     await worker.start()
 
     assert (await user.task(task, "completed"))["searched"] == 1
-    await server_is(admin, worker, health="up")
+    await admin.server(worker.id, health="up")
 
 
 async def test_a_server_that_keeps_failing_costs_no_attempts(user, admin, new_worker):
     worker = await new_worker(refuse=lambda _: None if worker.healthy else web.Response(status=500))
     worker.healthy = False
     tasks = await user.search(*keywords(30))
-    assert "500" in (await server_is(admin, worker, health="down"))["down_reason"]
+    assert "500" in (await admin.server(worker.id, health="down"))["down_reason"]
     worker.healthy = True
 
     await user.batch_done(tasks[0])
@@ -117,16 +110,14 @@ async def test_silence_ends_the_lease_and_a_late_success_still_counts(user, new_
     assert "late.example" not in repr(await user.task(task))
 
 
-async def test_a_slot_whose_dispatcher_died_before_calling_comes_back(
-    user, admin, new_worker, stores
-):
+async def test_a_slot_whose_dispatcher_died_before_calling_comes_back(user, new_worker, stores):
     (task,) = await user.search("x")
     await user.task(task, waiting="no_server")
     worker = await new_worker(is_active=False, limit_process=1)
     orphan = {"id": "orphan", "server_id": worker.id, "task_id": task["task_id"], "task_seq": 2}
     times = {"granted_at": clock.now(), "review_at": clock.from_now(1)}
     await stores.mysql.write(leases.insert().values(**orphan, **times, identity="any"))
-    await admin.patch(f"/servers/{worker.id}", is_active=True)
+    await stores.servers.change({"current_process": 1, "is_active": True}, id=worker.id)
 
     assert (await user.task(task, "completed"))["searched"] == 1
     assert "LeaseAbandoned" in await user.events(task)
@@ -173,6 +164,34 @@ async def test_an_engines_limit_holds_over_both_dispatchers_and_delays_no_other(
         datetime.fromisoformat(t["deadline"]) for t in worker.tasks if t["engine"] == "google"
     ]
     assert len(starts) <= 4 * (max(starts) - min(starts)).total_seconds() + 4
+
+
+async def test_a_raised_limit_applies_at_once(user, admin, new_worker):
+    await admin.patch("/engines/google", per_minute=1)
+    worker = await new_worker()
+    await user.search(*keywords(10))
+    await worker.got(1)
+    await admin.patch("/engines", google=600)
+    await worker.got(10, seconds=20)
+
+
+async def test_limits_are_set_together_or_not_at_all(admin):
+    for wrong in ({"bing": -1}, {"gogle": 5}):
+        reply = await admin.http.patch("/engines", json={"google": 7, **wrong})
+        assert (reply.status_code, reply.json()["errors"][0]["field"]) == (422, *wrong)
+    assert (await admin.engine("google"))["per_minute"] is None
+
+
+async def test_shares_count_the_tasks_that_servers_in_use_have_accepted(user, admin, new_worker):
+    full = await new_worker(refuse=lambda _: web.Response(status=429), is_priority=True)
+    drained_one, emptied, last = [await new_worker() for _ in range(3)]
+    await user.search(*keywords(60), wait=30)
+    await admin.patch(f"/servers/{drained_one.id}", is_active=False)
+    await admin.patch(f"/servers/{emptied.id}", limit_process=0)
+
+    assert full.offered and drained_one.tasks and emptied.tasks
+    await admin.server(last.id, share=1)
+    assert [server["share"] for server in await admin.items("/servers")] == [0, 0, 0, 1]
 
 
 async def test_a_backlog_does_not_keep_another_user_waiting(new_user, new_worker, stores):

@@ -18,20 +18,54 @@ from serpherd_ingest.proxies.list_files import read_list
     ],
 )
 def test_the_usual_forms_of_a_proxy_are_read(line, expected):
-    (proxy,) = read_list(f"# mine\n\n{line}\r\n", "http")
+    (proxy,) = read_list(f"# mine\n\n{line}\r\n", {})
     assert (proxy.scheme, proxy.host, proxy.port, proxy.username, proxy.password) == expected
 
 
 def test_a_proxy_list_with_a_header_may_have_a_title_and_any_columns():
     text = "My proxies\nCountry;Password;Port;Login;IP\nDE;pw;8080;ann;a.example\n"
-    (proxy,) = read_list(text, "http")
+    (proxy,) = read_list(text, {})
     assert (proxy.host, proxy.port, proxy.username) == ("a.example", 8080, "ann")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'ip,country,port,protocols,speed\n"192.0.2.1","DE","80","http","7"\n"192.0.2.2","FR","81","socks5","9"',
+        "IP;Port;Country;Scheme\n192.0.2.1;80;Germany;HTTP,HTTPS\n192.0.2.2;81;FR;socks4,socks5",
+        "Open proxies, refreshed at 10:30\n\n192.0.2.1:80 DE-N-S +\nsocks5://192.0.2.2:81 FR-H! -",
+    ],
+)
+def test_a_sellers_list_gives_each_proxy_its_scheme_and_its_country(text):
+    found = [(p.scheme, p.port, p.country) for p in read_list(text, {"country": "US"})]
+    assert found == [("http", 80, "DE"), ("socks5", 81, "FR")]
+
+
+def test_a_country_that_is_not_known_is_left_to_the_default():
+    text = "ip,port,country\na.example,1,ZZ\nb.example,1,Unknown\nc.example,1,"
+    assert {proxy.country for proxy in read_list(text, {"country": "US"})} == {"US"}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("ip,port,protocols\n192.0.2.1,80,socks4", "line 2: is a socks4 proxy"),
+        ("socks4://192.0.2.1:80", "line 1: is a socks4 proxy"),
+        ("192.0.2.1 8080\n192.0.2.2:80", "line 1: is not a proxy"),
+        ("p.example 8080\n192.0.2.2:80", "line 1: is not a proxy"),
+        ("192.0.2.2:80\nand some more", "line 2: is not a proxy"),
+    ],
+)
+def test_a_line_that_cannot_be_used_is_named_and_not_taken_for_a_title(text, cause):
+    with pytest.raises(ProblemError) as refusal:
+        read_list(text, {})
+    assert cause in refusal.value.detail
 
 
 def test_bad_proxy_lines_are_numbered_and_never_quoted():
     text = "ok.example:80\nu:s3cret\np.example:99999:u:s3cret\na:1:b:s3cret@c:2\nftp://p.example:21"
     with pytest.raises(ProblemError) as refusal:
-        read_list(text, "http")
+        read_list(text, {})
     assert [field for field, _ in refusal.value.errors] == [f"line {n}" for n in (2, 3, 4, 5)]
     assert "s3cret" not in refusal.value.detail
 

@@ -7,6 +7,7 @@ from unittest.mock import AsyncMock
 
 import httpx
 import pytest
+import uvloop
 
 from serpherd_core.runtime import progress
 from serpherd_core.runtime.budget import ByteBudget
@@ -78,3 +79,16 @@ async def test_a_budget_is_never_passed_and_lets_nobody_starve():
 
     await asyncio.gather(*map(job, (4, 5, 25, 1, 9, 0)))
     assert order == [4, 5, 0, 25, 1, 9]
+
+
+def test_a_loop_that_sets_its_own_alarm_keeps_running_on_timers_that_fire_early():
+    async def count_steps():
+        async def step():
+            steps.append(None)
+            loop.wake_in(0.0024)  # which uvloop rounds down
+
+        steps, loop = [], Loop(step, 3600)
+        async with loop:
+            await until(lambda: len(steps) > 100, 10)
+
+    uvloop.run(count_steps())

@@ -23,7 +23,7 @@ async def real(running_stores):
     await prepare(settings, migrate=True)
     async with Stores(settings) as stores:
         stores.bus.announce = Mock()  # the running services must not hear of these tasks
-        stores.ledger = Ledger(stores.mysql, review_seconds(settings))
+        stores.ledger = Ledger(stores.mysql, stores.servers, stores.paces, review_seconds(settings))
         for server in SERVERS:
             columns = {name: getattr(server, name) for name in server.__struct_fields__}
             await stores.servers.add(columns | {"is_active": True})
@@ -39,6 +39,7 @@ async def s(request, real):
     for name in await real.mongo.database.list_collection_names():
         await real.mongo.database[name].delete_many({})
     await real.mysql.write(tables.leases.delete())
+    await real.paces.forget_site("google")
     await real.mysql.write(tables.ledger.update().values(counters="{}"))
     await real.mysql.write(tables.servers.update().values(current_process=0, down_since=None))
     return real

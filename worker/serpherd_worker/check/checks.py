@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import parse_qsl
 
-from serpherd_core.net.signing import new_secret
+from serpherd_core.net.signing import WRONG_SECRET, new_secret, signed_headers
 from serpherd_worker.check.fake_master import QUERY, FakeMaster, SentTask
+from serpherd_worker.check.pull_route import PullRoute
 from serpherd_worker.check.results import PostedResult, fault_in
 from serpherd_worker.egress import NETWORK_ERRORS, describe
 from serpherd_worker.protocol import AnchorTask, KeywordTask, Task
@@ -43,16 +44,25 @@ class ProtocolChecks:
         self._sent: list[SentTask] = []
 
     async def run(self) -> AsyncIterator[Finding]:
-        yield (alive := await self._try("answers /health", self._health))
+        if pull := self._master.pull:
+            yield (alive := await self._try("asks for tasks", lambda: self._asks(pull)))
+        else:
+            yield (alive := await self._try("answers /health", self._health))
         if alive.verdict == "failed":
             return
-        yield await self._try("checks signatures", self._signatures)
+        if pull:
+            yield await self._try("asks again after an error", lambda: self._asks(pull, 503, 401))
+        else:
+            yield await self._try("checks signatures", self._signatures)
+            yield await self._try("tells a probe of a wrong secret", self._probes)
         yield await self._try("does a keyword task", lambda: self._does(KeywordTask))
         yield await self._try("does an anchor task", lambda: self._does(AnchorTask))
         if self._kind is None:
             advice = "no task gave a result; for a keyword worker, name an engine with --engine"
             yield Finding("does some task", "failed", advice)
             return
+        if pull:
+            yield await self._try("runs a repeated dispatch once", self._runs_once)
         yield await self._try("posts again after a 5xx", self._posts_again)
         yield await self._try("waits for resting proxies", self._resting)
         yield await self._try("keeps to its slots", self._keeps_slots)
@@ -80,6 +90,38 @@ class ProtocolChecks:
         async with asyncio.timeout(5), self._master.http.get(url) as reply:
             if reply.status >= 500:
                 raise RuleError(f"it answered {reply.status}; anything below 500 means alive")
+
+    async def _asks(self, pull: PullRoute, *after_statuses: int) -> None:
+        pull.statuses += after_statuses
+        pull.asked.clear()
+        if not await _within(self._timeout, [pull.asked]):
+            raise RuleError(pull.fault or f"no request came in {self._timeout:g} s")
+
+    async def _probes(self) -> None:
+        async def is_refused(secret: str) -> bool:
+            url, headers = f"{self._master.worker}/health", signed_headers("probe", b"", [secret])
+            async with asyncio.timeout(5), self._master.http.get(url, headers=headers) as reply:
+                return reply.status == 401 and WRONG_SECRET.encode() in await reply.read()
+
+        if await is_refused(self._master.secret):
+            raise RuleError(
+                "it refused a probe that was signed with --secret. Is that the worker's?"
+            )
+        if not await is_refused(new_secret()):
+            raise RuleSkippedError(
+                "it need not, but then only a task shows that its secret is wrong"
+            )
+
+    async def _runs_once(self) -> None:
+        self._master.may_work.clear()
+        lease = await self._send(self._lease())
+        if not (await self._master.send(lease)).accepted:
+            raise RuleError(f"it answered {lease.status} to a lease that it had taken; answer 202")
+        self._master.may_work.set()
+        await self._posted(lease)
+        await asyncio.sleep(POSTING_LAG_SECONDS)
+        if len(lease.posts) > 1:
+            raise RuleError("it posted two results for one lease")
 
     async def _signatures(self) -> None:
         for kind in (AnchorTask, KeywordTask):

@@ -15,6 +15,7 @@ from yarl import URL
 
 from serpherd_core.net import outbound
 from serpherd_core.net.signing import signed_headers
+from serpherd_worker.check.pull_route import PullRoute
 from serpherd_worker.listening import listening
 from serpherd_worker.protocol import MAX_RESULT_BYTES, AnchorTask, KeywordTask, Task
 
@@ -52,13 +53,14 @@ class SentTask:
 class FakeMaster:
     """Clear `may_work` to stall the proxy and site routes, or `may_post` to stall results."""
 
-    def __init__(self, http: aiohttp.ClientSession, worker: str, secret: str) -> None:
+    def __init__(self, http: aiohttp.ClientSession, worker: str | None, secret: str) -> None:
         self.http = http
-        self.worker = worker.rstrip("/")
+        self.worker = (worker or "").rstrip("/")
+        self.pull = PullRoute(secret) if worker is None else None
         self.url = ""
         self.may_work = _open_gate()
         self.may_post = _open_gate()
-        self._secret = secret
+        self.secret = secret
         self._leases: dict[str, SentTask] = {}
 
     def lease(self, kind: type[Task], seconds: float, **fields: Any) -> SentTask:
@@ -85,10 +87,15 @@ class FakeMaster:
     async def send(self, lease: SentTask, secret: str | None = None) -> SentTask:
         """Sign with the worker's secret, or with another. An empty one sends no signature."""
         task = lease.task
-        body = json.dumps(task.model_dump(mode="json") | {"status": 1}).encode()
+        fields = task.model_dump(mode="json") | {"status": 1}
+        if self.pull:
+            async with asyncio.timeout(5):
+                lease.status, lease.detail = await self.pull.offer(task.path, fields)
+            return lease
+        body = json.dumps(fields).encode()
         headers = {"Content-Type": "application/json"}
         if secret != "":
-            headers = signed_headers(task.lease_id, body, [secret or self._secret])
+            headers = signed_headers(task.lease_id, body, [secret or self.secret])
         async with (
             asyncio.timeout(5),
             self.http.post(
@@ -108,6 +115,8 @@ class FakeMaster:
         app.router.add_get("/", self._site)
         app.router.add_get("/proxy/{task_id}", self._proxy)
         app.router.add_post("/results/{task_id}", self._result)
+        if self.pull:
+            app.router.add_post("/pull", self.pull.handle)
         return app
 
     def _named_in(self, request: web.Request) -> SentTask:
@@ -142,9 +151,12 @@ class FakeMaster:
 
 @asynccontextmanager
 async def fake_master(
-    worker: str, secret: str, host: str = "127.0.0.1", port: int = 0
+    worker: str | None, secret: str, host: str = "127.0.0.1", port: int = 0
 ) -> AsyncIterator[FakeMaster]:
-    """Serve a fake master. `host` is this machine's address as the worker reaches it."""
+    """Serve a fake master. `host` is this machine's address as the worker reaches it.
+
+    Without the worker's URL, it waits for one that pulls.
+    """
     async with outbound.session() as http:
         master = FakeMaster(http, worker, secret)
         async with listening(master.application(), host, port) as master.url:

@@ -5,14 +5,14 @@ from fastapi import APIRouter, Request, Response
 from serpherd_callbacks.lease_tokens import authorise, openapi_parameters
 from serpherd_callbacks.proxies.schemas import Proxy
 from serpherd_callbacks.proxies.service import ProxyIssuer
-from serpherd_core.runtime import worker_urls
+from serpherd_core.runtime import dispatches
 from serpherd_core.runtime.vault import Vault
 from serpherd_core.web.problems import ProblemError
 
 
 def proxy_routes(vault: Vault, issuer: ProxyIssuer) -> APIRouter:
     routes = APIRouter(tags=["workers"], responses={204: {"description": "There are no proxies."}})
-    path = worker_urls.PROXIES + "/{task_id}"
+    path = dispatches.PROXIES + "/{task_id}"
 
     @routes.get(path, response_model=Proxy, openapi_extra=openapi_parameters())
     async def get_proxy(request: Request) -> Proxy | Response:

@@ -1,15 +1,13 @@
-"""Issues the least recently used proxy that is not resting, and notes each lease's in the log."""
+"""Gives a worker the proxy that was reserved for its lease, and notes that in the log."""
 
-import time
-from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
 from functools import partial
-from typing import NamedTuple
 
 from serpherd_callbacks.proxies.schemas import Proxy
 from serpherd_core.domain.tasks import lifecycle
 from serpherd_core.domain.tasks.events import ProxyDenied, ProxyIssued
+from serpherd_core.domain.tasks.lifecycle import Rule
+from serpherd_core.domain.tasks.task import Lease
 from serpherd_core.domain.times import after
 from serpherd_core.runtime import clock
 from serpherd_core.runtime.batching import Batcher
@@ -23,13 +21,6 @@ from serpherd_core.web.problems import ProblemError, retry_later
 OUTAGE_SECONDS = 5
 
 ProxyAnswer = Proxy | ProblemError | None  # None if no proxies are configured
-Choice = Row | datetime | None  # a proxy; or when the first will have rested; or there are none
-
-
-class ProxyRequest(NamedTuple):
-    site: str
-    held: int | None  # the proxy that this lease has been given already
-    avoid: int | None  # that of the task's last attempt
 
 
 class ProxyIssuer:
@@ -43,55 +34,50 @@ class ProxyIssuer:
 
     async def _issue(self, asked: Sequence[tuple[str, str]]) -> list[ProxyAnswer]:
         tasks, now = await self._events.load(task_id for task_id, _ in asked), clock.now()
-        requests = {
-            (task_id, lease_id): ProxyRequest(task.site, lease.proxy_id, task.last_proxy)
+        leases = {
+            task_id: lease
             for task_id, lease_id in asked
             if (task := tasks.get(task_id)) and (lease := task.holds(lease_id))
             if now <= lease.deadline
         }
         try:
-            choices, why = await self._choose(list(requests.values())), "Every proxy is resting."
+            rows, has_any = await self._look_up(list(leases.values()))
+            why, wait = "No proxy is ready for this attempt.", 0
         except OutageError as error:
-            choices, why = [after(now, OUTAGE_SECONDS) for _ in requests], f"{error}."
+            rows, has_any, why, wait = {}, True, f"{error}.", OUTAGE_SECONDS
 
         answers: dict[str, ProxyAnswer] = {}
-        notes: list[tuple[str, ProxyIssued | ProxyDenied]] = []
-        for ((task_id, lease_id), request), choice in zip(requests.items(), choices, strict=True):
-            if isinstance(choice, datetime):
-                answers[lease_id] = retry_later(503, why, (choice - now).total_seconds())
-                notes.append((task_id, ProxyDenied(lease_id, choice)))
+        notes: dict[str, Rule] = {}
+        for task_id, lease in leases.items():
+            if row := rows.get(lease.id):
+                answers[lease.id] = self._decrypted(row)
+                if not lease.proxy_id:
+                    notes[task_id] = partial(
+                        lifecycle.note_proxy, event=ProxyIssued(lease.id, row.id)
+                    )
+            elif (
+                has_any
+            ):  # the proxies have changed since the dispatch, so the task goes round again
+                answers[lease.id] = retry_later(503, why, max(wait, 1))
+                denied = ProxyDenied(lease.id, after(now, wait))
+                notes[task_id] = partial(lifecycle.note_proxy, event=denied)
             else:
-                answers[lease_id] = self._decrypted(choice) if choice else None
-                if choice and choice.id != request.held:
-                    notes.append((task_id, ProxyIssued(lease_id, choice.id)))
-        commands = ((each, partial(lifecycle.note_proxy, event=event)) for each, event in notes)
-        await self._events.commit(commands, known=tasks)
+                answers[lease.id] = None
+        await self._events.note(notes, tasks)
         ended = ProblemError(403, "token: its lease has ended.")
         return [answers.get(lease_id, ended) for _, lease_id in asked]
 
-    async def _choose(self, requests: Sequence[ProxyRequest]) -> list[Choice]:
-        """Replicas that choose at the same instant may choose alike, which does no harm."""
-        store, held_ids = self._proxies, {each.held for each in requests if each.held}
-        if not held_ids and not (requests and await store.is_any_active()):
-            return [None] * len(requests)
-        held = {row.id: row for row in await store.with_ids(held_ids)} if held_ids else {}
-        wanted = Counter(each.site for each in requests if each.held not in held)
-        # Enough that each request can pass over those that the others have just taken.
-        rested = {site: await store.rested(site, wanted.total() + 1) for site in wanted}
-        back_at = {site: await store.first_rest_end(site) for site in wanted if not rested[site]}
-
-        choices: list[Choice] = []
-        turns: dict[int, int] = {}
-        for site, held_id, avoid in requests:
-            if held_id in held or site in back_at:
-                choices.append(held.get(held_id) or back_at[site])
-            else:
-                row = min(rested[site], key=lambda r: (r.id == avoid, turns.get(r.id, 0)))
-                turns[row.id] = time.time_ns() // 1000 + len(choices)
-                choices.append(row)
-        if turns:
-            await store.mark_issued(turns)
-        return choices
+    async def _look_up(self, leases: Sequence[Lease]) -> tuple[dict[str, Row], bool]:
+        """Each lease's proxy, unless it was switched off before it was issued; and if any is on."""
+        wanted = {lease.id: lease.proxy_id or lease.reserved_proxy for lease in leases}
+        proxy_ids = set(filter(None, wanted.values()))
+        found = {row.id: row for row in await self._proxies.logins(proxy_ids)} if proxy_ids else {}
+        rows = {
+            lease.id: row
+            for lease in leases
+            if (row := found.get(wanted[lease.id])) and (row.is_active or lease.proxy_id)
+        }
+        return rows, len(rows) == len(leases) or await self._proxies.is_any_active()
 
     def _decrypted(self, row: Row) -> Proxy:
         password = row.password and self._vault.decrypt(row.password)

@@ -11,6 +11,8 @@ from serpherd_core.domain.tasks.answers import Status
 from serpherd_core.domain.tasks.kinds import Kind
 from serpherd_core.domain.text import URL_LOGIN, redacted
 
+NO_CONNECTION = "could not connect to the proxy"  # how the first release's worker says it
+
 Listing = list[dict[str, Any]] | None
 
 
@@ -29,6 +31,7 @@ class Body(Struct):
     result_status: Literal[1, 0, -1, -2, -3]
     search_data: SearchData | None = None
     error: Any = None
+    proxy_failed: Any = False
 
 
 class Posted(NamedTuple):
@@ -36,6 +39,7 @@ class Posted(NamedTuple):
     search_data: str | None
     has_results: bool
     reason: str | None
+    proxy_failed: bool = False
 
 
 def read(value: Any) -> Posted:
@@ -48,17 +52,17 @@ def read(value: Any) -> Posted:
     reason = None
     if isinstance(body.error, str):
         reason = redacted(body.error.replace(str(password), "***") if password else body.error, 200)
+    proxy_failed = body.proxy_failed is True or NO_CONNECTION in (reason or "").lower()
     if (found := body.search_data) is None:
-        return Posted(body.result_status, None, False, reason)
+        return Posted(body.result_status, None, False, reason, proxy_failed)
     # The listings are scraped text, in which only this very password is touched.
     fields, listings = value["search_data"], SearchData.__struct_fields__
     extras = _scrubbed({name: each for name, each in fields.items() if name not in listings})
     data = msgspec.json.encode(extras | {n: fields[n] for n in listings if n in fields}).decode()
     for form in (str(password), quote(str(password), safe="")) if password else ():
         data = data.replace(f":{msgspec.json.encode(form).decode()[1:-1]}@", "@")
-    return Posted(
-        body.result_status, data, bool(found.organic or found.videos or found.images), reason
-    )
+    has_results = bool(found.organic or found.videos or found.images)
+    return Posted(body.result_status, data, has_results, reason, proxy_failed)
 
 
 def _scrubbed(value: Any) -> Any:

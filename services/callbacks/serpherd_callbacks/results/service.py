@@ -1,7 +1,6 @@
 """Records workers' results, a batch at a time."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,12 +14,10 @@ from serpherd_core.domain.tasks.events import ResultReceived
 from serpherd_core.domain.tasks.lifecycle import Rule
 from serpherd_core.runtime import clock
 from serpherd_core.runtime.batching import Batcher
-from serpherd_core.runtime.outages import OutageError
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores.answers import AnswerStore
 from serpherd_core.stores.cache import Cache
 from serpherd_core.stores.event_log import Change, EventLog
-from serpherd_core.stores.proxies import ProxyStore, ProxyUse
 
 RESULTS = Counter("serpherd_results", "Results from workers.", ["engine", "result_status"])
 
@@ -31,7 +28,6 @@ class ResultRecorder:
     _events: EventLog
     _answers: AnswerStore
     _cache: Cache
-    _proxies: ProxyStore
     _webhooks: WebhookSender
 
     def __post_init__(self) -> None:
@@ -44,17 +40,14 @@ class ResultRecorder:
 
     async def _record(self, results: list[tuple[str, str, Posted]]) -> list[bool]:
         tasks, now = await self._events.load(task_id for task_id, _, _ in results), clock.now()
-        received, uses = [], {}
+        received = []
         for task_id, lease_id, posted in results:
-            if not (task := tasks.get(task_id)):
-                continue
-            status, data, _, reason = as_read_for(task.kind, posted)
-            if (lease := task.holds(lease_id)) or not task.is_finished:
-                received.append(
-                    (task, lifecycle.result_for(task, now, lease_id, status, data, reason))
+            if (task := tasks.get(task_id)) and (task.holds(lease_id) or not task.is_finished):
+                status, data, _, reason, proxy_failed = as_read_for(task.kind, posted)
+                event = lifecycle.result_for(
+                    task, now, lease_id, status, data, reason, proxy_failed
                 )
-            if lease and lease.proxy_id:
-                uses[lease_id] = ProxyUse(lease.proxy_id, task.site, status)
+                received.append((task, event))
 
         # First of all, so that neither the cache nor the log ever points to missing data.
         saved = iter(await self._answers.save([e.answer for _, e in received if e.answer]))
@@ -73,12 +66,9 @@ class ResultRecorder:
                 if task.answer
             )
 
-        # Both before the log. Whoever learns that the task has ended then finds the cache filled,
-        # and whoever gets its slot finds the proxy resting. A late answer stays out of the cache.
+        # Before the log, so that whoever learns that the task has ended finds the cache filled.
+        # A late answer stays out of the cache.
         await self._cache.fill([each for each in answers if each[1].scraped_at == now])
-        with suppress(OutageError):
-            if uses:
-                await self._proxies.record(list(uses.values()), self._settings.proxy_rest_seconds)
         self._webhooks.secrets.read_ahead(task for task, _ in answers)
         changes = await self._events.commit(commands, tasks, send_webhooks)
 

@@ -12,6 +12,7 @@ from serpherd_ingest.tasks.backlog_sizes import BacklogSizes
 
 WINDOW_SECONDS = 60
 LOGINS_PER_WINDOW = 5
+REFRESHES_PER_WINDOW = 1200  # what several open pages of the console ask for
 
 
 class Quotas:
@@ -24,13 +25,17 @@ class Quotas:
         self._local_until = 0.0
         self._pooled, self._pooled_until = 0, 0.0
 
-    async def count_request(self, account: Account) -> None:
-        if not account.is_admin:
-            limit = account.requests_per_minute or self._settings.requests_per_minute
-            count, seconds_left = await self._tally(f"quota:requests:{account.id}")
-            if count > limit:
-                detail = f"You have passed your limit of {limit} requests a minute."
-                raise retry_later(429, detail, seconds_left)
+    async def count_request(self, account: Account, is_refresh: bool = False) -> None:
+        """Pages that refresh themselves are counted apart, so that they starve nothing else."""
+        if account.is_admin:
+            return
+        limit, what = account.requests_per_minute or self._settings.requests_per_minute, "requests"
+        if is_refresh:
+            limit, what = max(limit, REFRESHES_PER_WINDOW), "refreshes"
+        count, seconds_left = await self._tally(f"quota:{what}:{account.id}")
+        if count > limit:
+            detail = f"You have passed your limit of {limit} {what} a minute."
+            raise retry_later(429, detail, seconds_left)
 
     async def check_room(self, account: Account, new_tasks: int) -> None:
         limit = account.max_waiting_tasks or self._settings.max_waiting_tasks

@@ -100,7 +100,10 @@ class AccountService:
         if form.password:
             values["password"] = await passwords.hashed(form.password)
         await self._changed(self._users.change(values, id=user_id))
-        return await self.user(user_id)
+        user = await self.user(user_id)
+        if form.password and user.email:  # guesses at the old one no longer lock its owner out
+            await self._quotas.reset_logins(user.email)
+        return user
 
     async def delete_user(self, user_id: int) -> None:
         await self._changed(self._users.delete(user_id))

@@ -1,1 +1,1 @@
-"""Servers, and the limits on engines."""
+"""Servers, and the engines that they search."""

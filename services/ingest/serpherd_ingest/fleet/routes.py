@@ -4,7 +4,8 @@ from typing import Annotated
 
 from serpherd.models import Engine, Page, Server, ServerWithSecret
 from serpherd_ingest.dependencies import provided, router
-from serpherd_ingest.fleet.schemas import EngineChange, NewServer, ServerChange
+from serpherd_ingest.fleet.engines import EngineService
+from serpherd_ingest.fleet.schemas import EngineChange, EngineLimits, NewServer, ServerChange
 from serpherd_ingest.fleet.service import FleetService
 from serpherd_ingest.paging import RowId, Rows
 
@@ -12,6 +13,7 @@ routes = router("fleet", admin=True)
 ROUTERS = [routes]
 
 Fleet = Annotated[FleetService, provided(FleetService)]
+Engines = Annotated[EngineService, provided(EngineService)]
 
 
 @routes.post("/servers", status_code=201)
@@ -49,11 +51,24 @@ async def replace_secret(server_id: RowId, fleet: Fleet) -> ServerWithSecret:
 
 
 @routes.get("/engines")
-async def list_engines(fleet: Fleet) -> Page[Engine]:
-    return await fleet.engines()
+async def list_engines(engines: Engines) -> Page[Engine]:
+    """Each engine's limit, its learnt pace, its captchas and its backlog."""
+    return await engines.page()
+
+
+@routes.patch("/engines")
+async def limit_engines(form: EngineLimits, engines: Engines) -> Page[Engine]:
+    """Set several engines' `per_minute`, all or none."""
+    return await engines.limit_all(form.root)
 
 
 @routes.patch("/engines/{name}")
-async def limit_engine(name: str, form: EngineChange, fleet: Fleet) -> Engine:
+async def limit_engine(name: str, form: EngineChange, engines: Engines) -> Engine:
     """Limit how many of this engine's tasks start each minute, over the whole fleet."""
-    return await fleet.limit_engine(name.lower(), form.per_minute)
+    return await engines.limit(name.lower(), form.per_minute)
+
+
+@routes.delete("/engines/{name}/pace", status_code=204)
+async def forget_pace(name: str, engines: Engines) -> None:
+    """End its rests and forget its paces. It runs unpaced again, until its next captcha."""
+    await engines.forget_pace(name.lower())

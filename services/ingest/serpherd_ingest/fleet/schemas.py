@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, RootModel
 
 from serpherd_ingest import fields as f
 
@@ -25,7 +25,8 @@ class ServerChange(f.Form):
     """Only the fields that are sent change."""
 
     name: f.Name | None = None
-    ip: Address = ""
+    ip: Address | None = None
+    pull: bool = Field(False, description="Its worker connects to us, so it needs no `ip`.")
     is_active: bool = False
     is_priority: bool = False
     limit_process: Slots = 0
@@ -35,10 +36,13 @@ class ServerChange(f.Form):
 class NewServer(ServerChange):
     """A server gets no work until `is_active` is true."""
 
-    ip: Address
     limit_process: Slots
     secret: str | None = Field(None, pattern=SECRET, description="Made for you unless given.")
 
 
 class EngineChange(f.Form):
     per_minute: f.Count | None = Field(description="Null lifts the limit; 0 pauses the engine.")
+
+
+class EngineLimits(RootModel[dict[f.Word, f.Count | None]]):
+    """Each engine's new `per_minute`."""

@@ -1,21 +1,43 @@
-"""Servers and the limits on engines. Dispatchers see a change within a second."""
+"""Servers. Dispatchers see a change within a second."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
-from serpherd.models import Engine, Page, Server, ServerWithSecret
+from serpherd.models import Page, Server, ServerWithSecret
 from serpherd_core.domain.fleet import PRIORITY_WEIGHT, STANDARD_WEIGHT
-from serpherd_core.domain.tasks.kinds import ANCHOR_TEXT
+from serpherd_core.net.addresses import literal_address
 from serpherd_core.net.signing import new_secret
 from serpherd_core.runtime import clock
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.runtime.vault import Vault
 from serpherd_core.stores.records import Row
-from serpherd_core.stores.servers import ServerStore
+from serpherd_core.stores.servers import UNCHECKED, ServerStore
+from serpherd_core.web.problems import ProblemError, invalid
 from serpherd_ingest.fields import check_engines
+from serpherd_ingest.fleet.engines import engine_names
 from serpherd_ingest.fleet.schemas import NewServer, ServerChange
 from serpherd_ingest.paging import RowPaging, page_of_rows
 from serpherd_ingest.responses import or_404, view_of
+
+NEEDS_ADDRESS = "ip", 'is required, unless the worker connects to us: then send `"pull": true`'
+
+
+def start_command(server: Server, secret: str, callbacks_url: str) -> str:
+    """Starts the bundled worker as this server."""
+    where = ["--connect", callbacks_url]
+    if not server.pull:
+        parts = urlsplit(ip if "://" in (ip := server.ip or "") else f"http://{ip}")
+        address = literal_address(host := parts.hostname or "")
+        if parts.scheme == "https" or parts.path.strip("/"):  # a reverse proxy leads to it
+            where = []
+        elif host == "localhost" or (address and address.is_loopback):
+            where = ["--host", host, "--port", str(parts.port or 80)]
+        else:
+            where = ["--host", "::" if ":" in host else "0.0.0.0", "--port", str(parts.port or 80)]
+    words = "serpherd", "worker", *where, "--slots", str(max(server.limit_process, 1))
+    return f"SERPHERD_WORKER_SECRET={shlex.quote(secret)} {shlex.join(words)}"
 
 
 @dataclass
@@ -24,16 +46,16 @@ class FleetService:
     _servers: ServerStore
     _vault: Vault
 
-    @property
-    def _engine_names(self) -> tuple[str, ...]:
-        return *self._settings.engines, ANCHOR_TEXT.name
-
     async def add(self, form: NewServer) -> ServerWithSecret:
-        check_engines("serves", form.serves or (), self._engine_names)
+        check_engines("serves", form.serves or (), engine_names(self._settings))
+        if not (form.ip or form.pull):
+            raise invalid(NEEDS_ADDRESS)
+        if form.pull and form.secret:
+            await self._check_unique(form.secret)
         secret = form.secret or new_secret()
         values = form.model_dump() | {"name": form.name or form.ip, "current_process": 0}
         server_id = await self._servers.add(values | {"secret": self._vault.encrypt(secret)})
-        return ServerWithSecret(**dict(await self.get(server_id)), secret=secret)
+        return await self._with_secret(server_id, secret)
 
     async def page(self, paging: RowPaging) -> Page[Server]:
         rows, cursor = await page_of_rows(self._servers, paging)
@@ -43,8 +65,17 @@ class FleetService:
         return (await self._views([or_404(await self._servers.get(id=server_id), "server")]))[0]
 
     async def change(self, server_id: int, form: ServerChange) -> Server:
-        check_engines("serves", form.serves or (), self._engine_names)
-        await self._servers.change(form.model_dump(exclude_unset=True), id=server_id)
+        check_engines("serves", form.serves or (), engine_names(self._settings))
+        row = or_404(await self._servers.get(id=server_id), "server")
+        values = form.model_dump(exclude_unset=True)
+        ip, pull = values.get("ip", row.ip), values.get("pull", row.pull)
+        if (ip, pull) != (row.ip, row.pull):
+            if not (ip or pull):
+                raise invalid(NEEDS_ADDRESS)
+            if pull and not row.pull and row.secret:
+                await self._check_unique(self._vault.decrypt(row.secret))
+            values |= UNCHECKED
+        await self._servers.change(values, id=server_id)
         return await self.get(server_id)
 
     async def delete(self, server_id: int) -> None:
@@ -53,20 +84,25 @@ class FleetService:
 
     async def replace_secret(self, server_id: int) -> ServerWithSecret:
         secret = new_secret()
-        await self._servers.change({"secret": self._vault.encrypt(secret)}, id=server_id)
-        return ServerWithSecret(**dict(await self.get(server_id)), secret=secret)
+        await self._servers.change(
+            {"secret": self._vault.encrypt(secret), **UNCHECKED}, id=server_id
+        )
+        return await self._with_secret(server_id, secret)
 
-    async def engines(self) -> Page[Engine]:
-        limits = (await self._servers.limits_and_counters()).per_minute
-        return Page(items=[Engine(name=n, per_minute=limits.get(n)) for n in self._engine_names])
+    async def _with_secret(self, server_id: int, secret: str) -> ServerWithSecret:
+        server = await self.get(server_id)
+        command = start_command(server, secret, self._settings.callbacks_url)
+        return ServerWithSecret(**dict(server), secret=secret, start_command=command)
 
-    async def limit_engine(self, name: str, per_minute: int | None) -> Engine:
-        or_404(name in self._engine_names, "engine")
-        await self._servers.limit_engine(name, per_minute)
-        return Engine(name=name, per_minute=per_minute)
+    async def _check_unique(self, secret: str) -> None:
+        if any(self._vault.decrypt(s.secret) == secret for s in await self._servers.pulling()):
+            raise ProblemError(409, "secret: another server that pulls is known by this one.")
 
     async def _views(self, rows: Sequence[Row]) -> list[Server]:
-        recent = (await self._servers.limits_and_counters()).counters.recent
+        fleet = await self._servers.fleet()
+        recent = {
+            s.id: fleet.counters.recent.get(s.id, 0) for s in fleet.servers if s.limit_process
+        }
         return [
             view_of(
                 Server,
@@ -77,7 +113,13 @@ class FleetService:
                 current_process=row.current_process or 0,
                 weight=PRIORITY_WEIGHT if row.is_priority else STANDARD_WEIGHT,
                 share=recent.get(row.id, 0) / (sum(recent.values()) or 1),
-                health="no_secret" if not row.secret else "down" if row.down_since else "up",
+                health=_health(row),
             )
             for row in rows
         ]
+
+
+def _health(row: Row) -> str:
+    if not row.secret:
+        return "no_secret"
+    return "down" if row.down_since else "up" if row.seen_at else "unchecked"

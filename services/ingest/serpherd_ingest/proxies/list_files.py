@@ -2,12 +2,14 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 from urllib.parse import unquote
 
 from pydantic import ValidationError
 
 from serpherd_core.web.problems import cause_of, invalid
+from serpherd_ingest.fields import countries
 from serpherd_ingest.files.uploads import ROW_LIMIT
 from serpherd_ingest.proxies.schemas import NewProxy
 
@@ -16,19 +18,25 @@ _ADDRESS = r"(?P<host>\[[^\]\s]+\]|[^\s:@/,;]+):(?P<port>\d+)"
 _LOGIN = r"(?P<username>[^\s:]*):(?P<password>.*)"
 LOGIN_FIRST = re.compile(rf"{_SCHEME}(?:{_LOGIN}@)?{_ADDRESS}/?")
 ADDRESS_FIRST = re.compile(rf"{_SCHEME}{_ADDRESS}[:@]{_LOGIN}")
+# Public lists put a country and other flags after the address: `192.0.2.1:8080 DE-N-S +`.
+WITH_FLAGS = re.compile(
+    rf"(?P<proxy>{_SCHEME}{_ADDRESS}) +(?P<country>[A-Z]{{2}})(-[A-Z!]+)*( +[+-])?"
+)
 TITLE = re.compile(r'["\s]*(prox(y|ies)|host|ip)( address| list)?["\s]*|sep=.', re.IGNORECASE)
 HEADINGS = {
     **dict.fromkeys(("host", "ip", "ip address", "address", "proxy", "proxy address"), "host"),
     **dict.fromkeys(("username", "user", "login"), "username"),
     **dict.fromkeys(("password", "pass"), "password"),
-    **dict.fromkeys(("scheme", "protocol"), "scheme"),
+    **dict.fromkeys(("scheme", "protocol", "protocols"), "scheme"),
+    **dict.fromkeys(("country", "country code", "country_code"), "country"),
     "port": "port",
 }
+SCHEMES = ("socks5", "http", "https")  # of a list of several, the first of these
 USUAL_COLUMNS = ("host", "port", "username", "password")
 FORMS = "use host:port, host:port:user:password or scheme://user:password@host:port"
 
 
-def read_list(text: str, scheme: str) -> list[NewProxy]:
+def read_list(text: str, defaults: Mapping[str, object]) -> list[NewProxy]:
     """Every proxy, or a 422 that numbers each bad line. Quoting one might show a password."""
     proxies: list[NewProxy] = []
     errors: list[tuple[str, str]] = []
@@ -43,10 +51,10 @@ def read_list(text: str, scheme: str) -> list[NewProxy]:
                 columns = named
                 errors.clear()  # what stood above it was a title
                 continue
-            if TITLE.fullmatch(line):
+            if TITLE.fullmatch(line) or (not columns and _is_prose(line)):
                 continue
         try:
-            fields = {"scheme": scheme, **_fields(line, columns)}
+            fields = {**defaults, **_fields(line, columns)}
             proxies.append(NewProxy.model_validate(fields))
         except ValidationError as error:
             first = error.errors()[0]
@@ -60,7 +68,16 @@ def read_list(text: str, scheme: str) -> list[NewProxy]:
     return proxies
 
 
+def _is_prose(line: str) -> bool:
+    """Words, with nothing that may be a mistyped proxy: no address, and no name with a port."""
+    return len(line.split()) > 1 and not re.search(
+        r"\d\.\d+\.\d|[a-z][:,;\t]\"?\d|\.\w+\s+\d", line
+    )
+
+
 def _fields(line: str, columns: Sequence[str] = ()) -> dict[str, str]:
+    if flagged := WITH_FLAGS.fullmatch(line):
+        return _understood(_fields(flagged["proxy"]) | {"country": flagged["country"]})
     login_first, address_first = LOGIN_FIRST.fullmatch(line), ADDRESS_FIRST.fullmatch(line)
     if login_first and address_first and not login_first["scheme"]:
         raise ValueError("can be read in two ways; write it as scheme://user:password@host:port")
@@ -71,9 +88,28 @@ def _fields(line: str, columns: Sequence[str] = ()) -> dict[str, str]:
         fields |= {
             name: unquote(fields[name]) for name in ("username", "password") if name in fields
         }
-    if fields.get("scheme", "").lower() == "socks5h":
-        fields["scheme"] = "socks5"
+    return _understood(fields)
+
+
+def _understood(fields: dict[str, str]) -> dict[str, str]:
+    """With one scheme of those that a seller lists, and the country as its code."""
+    if listed := fields.get("scheme", "").lower().replace("socks5h", "socks5"):
+        named = re.findall(r"\w+", listed)
+        if usable := next((each for each in SCHEMES if each in named), None):
+            fields["scheme"] = usable
+        elif old := next((each for each in named if each in ("socks4", "socks4a")), None):
+            raise ValueError(f"is a {old} proxy, which workers cannot use; take the line out")
+    if country := fields.pop("country", None):  # lists also say "Unknown", "ZZ" and the like
+        fields |= {"country": code} if (code := _country_codes().get(country.casefold())) else {}
     return fields
+
+
+@cache
+def _country_codes() -> dict[str, str]:
+    usual = {"uk": "GB", "united kingdom": "GB", "usa": "US", "south korea": "KR"}
+    return usual | {
+        key.casefold(): code for code, name in countries().items() for key in (code, name)
+    }
 
 
 def _row(line: str, columns: Sequence[str]) -> dict[str, str]:
@@ -84,7 +120,7 @@ def _row(line: str, columns: Sequence[str]) -> dict[str, str]:
     if not (1 < len(cells) <= len(columns) if columns else len(cells) in (2, 4)):
         raise ValueError(f"is not a proxy; {FORMS}")
     named = zip(columns or USUAL_COLUMNS, cells, strict=False)
-    return {name: cell for name, cell in named if name and cell}
+    return _understood({name: cell for name, cell in named if name and cell})
 
 
 def _cells(line: str, separators: str) -> list[str]:

@@ -2,13 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import Request
+from fastapi import Query, Request
 
-from serpherd.models import Page, Proxy, ProxyImport
+from serpherd.models import Changed, Proxy, ProxyImport, ProxyPage
 from serpherd_ingest.dependencies import provided, router
-from serpherd_ingest.files.uploads import TAKES_A_FILE, Encoding, read_upload
-from serpherd_ingest.paging import RowId, Rows
-from serpherd_ingest.proxies.schemas import NewProxy, ProxyChange, Scheme
+from serpherd_ingest.files.uploads import TAKES_A_FILE, read_upload
+from serpherd_ingest.paging import RowId
+from serpherd_ingest.proxies import schemas as s
 from serpherd_ingest.proxies.service import ProxyService
 
 routes = router("proxies", admin=True)
@@ -18,21 +18,33 @@ Proxies = Annotated[ProxyService, provided(ProxyService)]
 
 
 @routes.post("/proxies", status_code=201)
-async def create_proxy(form: NewProxy, proxies: Proxies) -> Proxy:
+async def create_proxy(form: s.NewProxy, proxies: Proxies) -> Proxy:
     return await proxies.add(form)
 
 
 @routes.post("/proxies/import", openapi_extra=TAKES_A_FILE)
 async def import_proxies(
-    request: Request, proxies: Proxies, scheme: Scheme = "http", encoding: Encoding | None = None
+    request: Request, proxies: Proxies, options: Annotated[s.ImportOptions, Query()]
 ) -> ProxyImport:
     """Add a list of proxies, all or none. One that exists already gets the list's password."""
-    return await proxies.import_file(await read_upload(request), scheme, encoding)
+    return await proxies.import_file(await read_upload(request), options)
 
 
 @routes.get("/proxies")
-async def list_proxies(paging: Rows, proxies: Proxies) -> Page[Proxy]:
+async def list_proxies(paging: Annotated[s.ProxyPaging, Query()], proxies: Proxies) -> ProxyPage:
     return await proxies.page(paging)
+
+
+@routes.patch("/proxies")
+async def change_proxies(form: s.ProxiesChange, proxies: Proxies) -> Changed:
+    """Change many proxies, all or none."""
+    return await proxies.change_all(form)
+
+
+@routes.post("/proxies/delete")
+async def delete_proxies(form: s.SomeProxies, proxies: Proxies) -> Changed:
+    """Remove many proxies for good, all or none."""
+    return await proxies.delete_all(form)
 
 
 @routes.get("/proxies/{proxy_id}")
@@ -41,7 +53,7 @@ async def get_proxy(proxy_id: RowId, proxies: Proxies) -> Proxy:
 
 
 @routes.patch("/proxies/{proxy_id}")
-async def change_proxy(proxy_id: RowId, form: ProxyChange, proxies: Proxies) -> Proxy:
+async def change_proxy(proxy_id: RowId, form: s.ProxyChange, proxies: Proxies) -> Proxy:
     return await proxies.change(proxy_id, form)
 
 

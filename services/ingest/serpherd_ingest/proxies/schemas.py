@@ -2,10 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from serpherd_core.net.links import ascii_host
+from serpherd_core.stores.proxies import Selection
+from serpherd_core.web.problems import invalid
 from serpherd_ingest import fields as f
+from serpherd_ingest.files.uploads import Encoding
+from serpherd_ingest.paging import RowPaging
 
 
 def _host(host: str) -> str:
@@ -27,7 +31,16 @@ Port = Annotated[f.Count, Field(ge=1, le=65_535)]
 Login = Annotated[str, Field(max_length=255), AfterValidator(_login)]
 
 
-class ProxyChange(f.Form):
+Text = Annotated[f.Name, Field(description="A part of the host or username, or a country: `DE`.")]
+
+
+class ProxyTraits(f.Form):
+    is_active: bool = True
+    country: f.Country | None = None
+    rotating: bool = Field(False, description="One address with many exits.")
+
+
+class ProxyChange(ProxyTraits):
     """Only the fields that are sent change."""
 
     scheme: Scheme = "http"
@@ -35,7 +48,6 @@ class ProxyChange(f.Form):
     port: Port = 1
     username: Login | None = None
     password: Login | None = None
-    is_active: bool = True
 
 
 class NewProxy(ProxyChange):
@@ -43,3 +55,31 @@ class NewProxy(ProxyChange):
 
     host: Host
     port: Port
+
+
+class ImportOptions(BaseModel):
+    scheme: Scheme = Field("http", description="For lines that name none.")
+    country: f.Country | None = Field(None, description="For lines that name none.")
+    rotating: bool | None = None
+    encoding: Encoding | None = None
+
+
+class ProxyPaging(RowPaging):
+    text: Text | None = None
+
+
+class SomeProxies(f.Form):
+    """Send one of the three."""
+
+    ids: list[Annotated[int, Field(ge=0, lt=2**63)]] | None = Field(None, max_length=100_000)
+    text: Text | None = None
+    all: bool = False
+
+    def selection(self) -> Selection:
+        if [self.ids is not None, self.text is not None, self.all].count(True) != 1:
+            raise invalid(("body", "must name the proxies by one of `ids`, `text` and `all`"))
+        return Selection(self.ids, self.text)
+
+
+class ProxiesChange(SomeProxies, ProxyTraits):
+    """Only the fields that are sent change."""

@@ -59,8 +59,8 @@ class TaskService:
         """One part's tasks, with their answers and the reason why each queued one waits."""
         tasks, now = await self._answers.attach(tasks), clock.now()
         in_lane = any(task.is_queued and not own_reason(task, now) for task in tasks)
-        fleet = await self._servers.fleet(now) if in_lane else Fleet()
-        of_lane = cache(partial(lane_reason, fleet=fleet))
+        fleet = await self._servers.fleet() if in_lane else Fleet()
+        of_lane = cache(partial(lane_reason, fleet=fleet, now=now))
         return [
             task_view(task, own_reason(task, now) or of_lane(task.lane) if task.is_queued else None)
             for task in tasks

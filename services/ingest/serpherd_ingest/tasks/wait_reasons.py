@@ -4,6 +4,7 @@ from datetime import datetime
 
 from serpherd.models import Reason
 from serpherd_core.domain.fleet import Fleet, eligible
+from serpherd_core.domain.pacing.outlook import outlook
 from serpherd_core.domain.tasks.lanes import Lane
 from serpherd_core.domain.tasks.task import Task
 
@@ -21,21 +22,32 @@ def own_reason(task: Task, now: datetime) -> Reason | None:
     if task.phase != "ready":
         return NEW if task.phase == "new" else SHARING
     if task.not_before and task.not_before > now:
+        if task.deferrals:
+            return _reason("paced", f"{task.site} has shown captchas, so it is asked slowly.")
         return _reason("retry", f"It will be tried again at {task.not_before:%Y-%m-%dT%H:%M:%SZ}.")
     return None
 
 
-def lane_reason(lane: Lane, fleet: Fleet) -> Reason:
+def lane_reason(lane: Lane, fleet: Fleet, now: datetime) -> Reason:
     engine = lane.engine
     if not any(server.can_serve(engine) for server in fleet.servers):
         return _reason("no_server", f"No active server serves {engine}. An admin can add one.")
     if not (servers := eligible(lane, fleet.servers)):
         return _reason("servers_down", f"Every server that serves {engine} is out of rotation.")
-    if engine in fleet.without_proxy:
-        return _reason("proxies_resting", f"Every proxy is resting after a captcha from {engine}.")
+    pace, rest_until, uses_proxies = outlook(
+        fleet.ways(now), engine, lane.country, [s.id for s in servers]
+    )
+    if rest_until and uses_proxies:
+        cause = f"after a captcha from {engine}, or cannot be connected to"
+        return _reason("proxies_resting", f"Every proxy that it can use is resting {cause}.")
+    if rest_until:
+        return _reason("servers_resting", f"Every server is resting after captchas from {engine}.")
     if not any(server.free for server in servers):
         return _reason("servers_full", "Every server that can take it is full.")
-    if engine in fleet.per_minute:
-        limit = fleet.per_minute[engine]
+    if (limit := fleet.per_minute.get(engine)) is not None and (pace is None or limit <= pace):
         return _reason("engine_limit", f"{engine} is limited to {limit} tasks a minute.")
+    if pace is not None:
+        return _reason(
+            "paced", f"{engine} has shown captchas, and gets {pace:,.1f} tasks a minute."
+        )
     return _reason("in_line", "It is waiting for its turn.")

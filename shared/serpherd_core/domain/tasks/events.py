@@ -66,6 +66,7 @@ class TaskDispatched(Versioned, frozen=True):
     lease_id: str
     server_id: int
     deadline: datetime
+    reserved_proxy: int | None = None  # what the worker gets, if it asks for one
 
 
 class LeaseAbandoned(Versioned, frozen=True):
@@ -92,7 +93,7 @@ class ProxyIssued(Versioned, frozen=True):
 
 
 class ProxyDenied(Versioned, frozen=True):
-    """The worker asked for a proxy while all were resting."""
+    """The worker asked for a proxy, and none was ready."""
 
     lease_id: str
     until: datetime
@@ -106,6 +107,8 @@ class ResultReceived(Versioned, frozen=True):
     result_status: int
     answer: Answer | None = None
     reason: str | None = None
+    proxy_id: int | None = None
+    proxy_failed: bool = False  # it got none, or could not connect to it
 
 
 class LeaseExpired(Versioned, frozen=True):

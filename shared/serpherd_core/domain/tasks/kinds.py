@@ -24,6 +24,7 @@ class Kind(NamedTuple, Generic[Q]):
     success_needs_results: bool  # an engine that "succeeds" with nothing has usually shown a wall
     engine: Callable[[Q], str]  # what a server must serve to be given the task
     site: Callable[[Q], str]  # who would show a captcha
+    country: Callable[[Q], str | None]  # where its proxy should be
     canonical: Callable[[Q], Q]  # the spelling that all identical queries share
 
 
@@ -37,6 +38,7 @@ KEYWORD = Kind[KeywordQuery](
     success_needs_results=True,
     engine=lambda query: query.engine,
     site=lambda query: query.engine,
+    country=lambda query: query.country,
     canonical=lambda query: replace(query, keyword=canonical(query.keyword)),
 )
 ANCHOR_TEXT = Kind[AnchorQuery](
@@ -49,6 +51,7 @@ ANCHOR_TEXT = Kind[AnchorQuery](
     success_needs_results=False,
     engine=lambda _: "anchor_text",
     site=lambda query: query.domain,
+    country=lambda _: None,
     canonical=lambda query: replace(query, anchor_key=key_set(query)),
 )
 KINDS: dict[str, Kind[Any]] = {KEYWORD.name: KEYWORD, ANCHOR_TEXT.name: ANCHOR_TEXT}

@@ -17,6 +17,7 @@ class Lane(NamedTuple):
     priority: Priority
     avoid_server: int | None = None
     refused_by: tuple[int, ...] = ()
+    country: str | None = None  # its tasks wait for that country's proxies
 
     @property
     def kind(self) -> KindName:
@@ -26,15 +27,16 @@ class Lane(NamedTuple):
     @property
     def route(self) -> "Lane":
         """What it has in common with all lanes that the same servers can take."""
-        return Lane(0, self.engine, "normal", self.avoid_server, self.refused_by)
+        return Lane(0, self.engine, "normal", self.avoid_server, self.refused_by, self.country)
 
     def __str__(self) -> str:
         refused = ",".join(map(str, self.refused_by))
-        return f"{self.owner}/{self.engine}/{self.priority}/{self.avoid_server or ''}/{refused}"
+        name = f"{self.owner}/{self.engine}/{self.priority}/{self.avoid_server or ''}/{refused}"
+        return f"{name}/{self.country}" if self.country else name
 
     @classmethod
     def parse(cls, name: str) -> Self:
-        owner, engine, priority, avoid, refused = name.split("/")
+        owner, engine, priority, avoid, refused, *country = name.split("/")
         refused_by = tuple(int(server) for server in refused.split(",") if server)
         avoid_server = int(avoid) if avoid else None
-        return cls(int(owner), engine, cast(Priority, priority), avoid_server, refused_by)
+        return cls(int(owner), engine, cast(Priority, priority), avoid_server, refused_by, *country)

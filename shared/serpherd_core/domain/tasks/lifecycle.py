@@ -53,8 +53,11 @@ def decide(task: Task, rules: Iterable[Rule], now: datetime) -> tuple[Task, Entr
 
 def backoff(task: Task, failures: int, first_delay: float) -> float:
     """With a first delay of 5 s: 5, 10, 20 ... 300 s, each less a jitter of up to a fifth."""
-    jitter = zlib.crc32(f"{task.id}{task.seq}".encode()) / 2**32 / 5
-    return first_delay * min(2.0 ** min(failures - 1, 6), 60) * (1 - jitter)
+    return first_delay * min(2.0 ** min(failures - 1, 6), 60) * (1 - _jitter(task) / 5)
+
+
+def _jitter(task: Task) -> float:
+    return zlib.crc32(f"{task.id}{task.seq}".encode()) / 2**32
 
 
 # --- The cache, and shared scrapes
@@ -117,6 +120,12 @@ def dispatch(task: Task, now: datetime, lease: e.TaskDispatched, seq: int) -> li
     return [lease] if task.seq == seq and task.phase == "ready" and now < lease.deadline else []
 
 
+def defer(task: Task, now: datetime, seq: int) -> list[Event]:
+    """Take a task out of its lane while its own site has no way ready, so that others can pass."""
+    wait = min(1.5 ** min(task.deferrals, 20), 1800) * _jitter(task) + 0.1
+    return [e.RetryScheduled(after(now, wait), task.avoid_server)] if task.seq == seq else []
+
+
 def abandon(task: Task, now: datetime, lease_id: str, seq: int) -> list[Event]:
     """Void a lease that never reached the log, so that a slow dispatcher cannot still use it."""
     return [e.LeaseAbandoned(lease_id)] if task.seq == seq else []
@@ -157,24 +166,35 @@ def receive(task: Task, now: datetime, result: e.ResultReceived, delay: float) -
         return [result] if lease or not task.is_finished else []
     if not lease:
         return []
-    if lease.proxies_rest_until and lacked_proxy(lease, result):
-        return [result, e.RetryScheduled(lease.proxies_rest_until)]
+    if lacked_proxy(lease, result):
+        failures = task.proxy_failures + 1 - FREE_REFUSALS
+        again = after(now, backoff(task, failures, delay) if failures > 0 else 0)
+        return [result, e.RetryScheduled(max(again, lease.proxies_rest_until or now))]
     cause = "a captcha" if result.result_status == Status.CAPTCHA else "an error"
     cause += f" ({result.reason})" if result.reason else ""
     return [result, _retry_or_fail(task, now, lease.server_id, delay, cause)]
 
 
 def result_for(
-    task: Task, now: datetime, lease_id: str, status: int, data: str | None, reason: str | None
+    task: Task,
+    now: datetime,
+    lease_id: str,
+    status: int,
+    data: str | None,
+    reason: str | None,
+    proxy_failed: bool = False,
 ) -> e.ResultReceived:
     """What a worker posted, as an event under the stored task's identity."""
-    server_id = lease.server_id if (lease := task.holds(lease_id)) else None
+    lease = task.holds(lease_id)
+    server_id, proxy_id = (lease.server_id, lease.proxy_id) if lease else (None, None)
     if status not in ANSWERS:
-        return e.ResultReceived(lease_id, server_id, status, reason=reason)
+        claimed = proxy_failed and proxy_id is not None
+        result = e.ResultReceived(lease_id, server_id, status, None, reason, proxy_id, claimed)
+        return replace(result, proxy_failed=bool(lease and lacked_proxy(lease, result)))
     query = task.request.query
     scraped_at = min(now, dict(task.deadlines).get(lease_id, now))  # however late it is posted
     answer = narrow_answer(Answer(status, data, task.began_at or now, scraped_at), query, query)
-    return e.ResultReceived(lease_id, server_id, answer.result_status, answer)
+    return e.ResultReceived(lease_id, server_id, answer.result_status, answer, proxy_id=proxy_id)
 
 
 def expire(task: Task, now: datetime, grace: float, delay: float) -> list[Event]:

@@ -22,6 +22,7 @@ class Lease(Struct, frozen=True):
     id: str
     server_id: int
     deadline: datetime
+    reserved_proxy: int | None = None
     proxy_id: int | None = None
     proxies_rest_until: datetime | None = None
 
@@ -38,6 +39,7 @@ class Task(Struct, frozen=True):
     avoid_server: int | None = None
     refused_by: tuple[int, ...] = ()
     leader: str | None = None
+    deferrals: int = 0  # since its last dispatch
 
     # Its own scrape. A lease can outlive the task: the worker still holds the slot.
     lease: Lease | None = None
@@ -48,6 +50,7 @@ class Task(Struct, frozen=True):
     captchas: int = 0
     refusals: tuple[e.Refusal, ...] = ()
     rejections: int = 0
+    proxy_failures: int = 0
     last_status: int | None = None
     last_proxy: int | None = None
     unsupported: str | None = None
@@ -104,7 +107,8 @@ class Task(Struct, frozen=True):
     @property
     def lane(self) -> Lane:
         owner, priority = self.request.owner, self.request.options.priority
-        return Lane(owner, self.engine, priority, self.avoid_server, self.refused_by)
+        country = self.kind.country(self.request.query)
+        return Lane(owner, self.engine, priority, self.avoid_server, self.refused_by, country)
 
     def holds(self, lease_id: str) -> Lease | None:
         return self.lease if self.lease and self.lease.id == lease_id else None
@@ -153,7 +157,7 @@ def evolve(task: Task, event: e.Event, at: datetime) -> Task:
             return replace(task, lease=None, offered_at=None)
         case e.RetryScheduled():
             task = replace(task, not_before=event.not_before, avoid_server=event.avoid_server)
-            return replace(task, phase="ready")
+            return replace(task, phase="ready", deferrals=task.deferrals + (task.phase == "ready"))
         case e.TaskFailed():
             return replace(_finish(task, "failed", at), failure=event)
         case e.TaskCancelled():
@@ -167,21 +171,23 @@ def evolve(task: Task, event: e.Event, at: datetime) -> Task:
 
 
 def lacked_proxy(lease: Lease, result: e.ResultReceived) -> bool:
-    """Whether the worker gave up because every proxy was resting. That is not an attempt."""
+    """Whether the worker gave up for want of a proxy that works. That is not an attempt."""
     denied = lease.proxies_rest_until is not None and lease.proxy_id is None
-    return denied and result.answer is None and result.result_status != Status.CAPTCHA
+    has_failed = result.answer is None and result.result_status != Status.CAPTCHA
+    return has_failed and (denied or result.proxy_failed)
 
 
 def _dispatched(task: Task, event: e.TaskDispatched, at: datetime) -> Task:
     return replace(
         task,
         phase="running",
-        lease=Lease(event.lease_id, event.server_id, event.deadline),
+        lease=Lease(event.lease_id, event.server_id, event.deadline, event.reserved_proxy),
         deadlines=(*task.deadlines, (event.lease_id, event.deadline)),
         began_at=task.began_at or at,
         offered_at=task.offered_at or at,
         searched=task.searched + 1,
         not_before=None,
+        deferrals=0,
     )
 
 
@@ -194,7 +200,7 @@ def _received(task: Task, event: e.ResultReceived, at: datetime) -> Task:
     if event.answer:
         return replace(_finish(task, "completed", at), answer=event.answer)
     if lease and lacked_proxy(lease, event):
-        return replace(task, searched=task.searched - 1)
+        return replace(task, searched=task.searched - 1, proxy_failures=task.proxy_failures + 1)
     captchas = task.captchas + (event.result_status == Status.CAPTCHA)
     return replace(task, last_status=event.result_status, captchas=captchas)
 

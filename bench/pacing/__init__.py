@@ -1,0 +1,1 @@
+"""How near the learnt pace comes to what an engine allows."""

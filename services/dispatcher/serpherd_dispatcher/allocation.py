@@ -1,0 +1,149 @@
+"""What happens under the ledger's lock: leases end and teach, and new ones are granted."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from serpherd_core.domain.fleet import Counters, Fleet, Server
+from serpherd_core.domain.pacing.learning import Learning, Lesson
+from serpherd_core.domain.pacing.ways import Paces, Trip
+from serpherd_core.domain.tasks.events import ResultReceived
+from serpherd_core.domain.tasks.lifecycle import may_join
+from serpherd_core.domain.tasks.task import Task
+from serpherd_core.domain.times import after
+from serpherd_dispatcher.server_choice import Holds, ServerChoice
+
+RECENT_TASKS = 2000  # about how far back a server's actual share looks
+SHOWS_IN_POOL_SECONDS = 5  # by then a lease's task is marked as running, or its dispatcher is dead
+
+
+class LeaseRow(NamedTuple):
+    """A row of the ledger."""
+
+    id: str
+    task_id: str
+    task_seq: int
+    identity: str
+    granted_at: datetime
+    server_id: int
+    engine: str | None = None  # None in a lease from version 1
+    site: str | None = None
+    reserved_proxy: int | None = None
+
+
+class Exchange(NamedTuple):
+    """What a round brings to the ledger."""
+
+    ended: Mapping[str, ResultReceived | None] = {}  # by lease
+    tasks: Sequence[Task] = ()
+    lease_ids: Sequence[str] = ()  # one for each task
+    holds: Holds = Holds()
+    accepted: Mapping[int, int] = {}  # by each server, since the last exchange
+    fixed_rest: float | None = None
+
+
+class Grant(NamedTuple):
+    lease_id: str
+    task: Task
+    server: Server
+    proxy_id: int | None
+
+    def row(self, now: datetime) -> LeaseRow:
+        task, trip = self.task, (self.task.engine, self.task.site, self.proxy_id)
+        about = task.id, task.seq, task.request.identity
+        return LeaseRow(self.lease_id, *about, now, self.server.id, *trip)
+
+
+class Allocation(NamedTuple):
+    fleet: Fleet  # as it is afterwards, once `paces` are stored
+    paces: Paces  # those that have changed
+    lessons: list[Lesson]
+    grants: list[Grant]
+    already_leased: list[str]
+    deferred: list[Task]  # their sites have no way ready
+
+
+def allocate(fleet: Fleet, asked: Exchange, rows: Sequence[LeaseRow], now: datetime) -> Allocation:
+    """Leases for as many tasks as fit, in order. `rows` are the ended and the identical leases."""
+    over, ways = [row for row in rows if row.id in asked.ended], fleet.ways(now)
+    order = {lease_id: place for place, lease_id in enumerate(asked.ended)}
+    over.sort(key=lambda row: order[row.id])
+    lessons = [_lesson(row, asked.ended[row.id]) for row in over if row.engine]
+    in_use = [server.current_process for server in fleet.servers if server.current_process]
+    learning = Learning(ways, fleet.counters.tallies, sum(in_use), len(in_use), asked.fixed_rest)
+    for lesson in lessons:
+        learning.learn(lesson)
+
+    fleet = with_slots_freed(fleet, (row.server_id for row in over))
+    choice = ServerChoice(fleet, asked.holds, now, ways)
+    by_identity: dict[str, list[LeaseRow]] = {}
+    for row in rows:
+        if row.id not in asked.ended:
+            by_identity.setdefault(row.identity, []).append(row)
+    grants, already_leased, deferred = [], [], []
+    for task, lease_id in zip(asked.tasks, asked.lease_ids, strict=True):
+        leases, lane = by_identity.setdefault(task.request.identity, []), task.lane
+        trip = Trip(lane.engine, task.site, lane.country, task.last_proxy)
+        if leases and is_already_leased(task, leases, now):
+            already_leased.append(task.id)
+        elif placement := choice.take(lane, trip):
+            grants.append(Grant(lease_id, task, *placement))
+            leases.append(grants[-1].row(now))
+        elif choice.is_site_the_obstacle(lane, trip):
+            deferred.append(task)
+
+    counters = _counters_after(fleet, asked.accepted, bool(ways.changed), now)
+    fleet = replace(_with_more_leases(fleet, choice.taken), counters=counters)
+    return Allocation(fleet, ways.changed, lessons, grants, already_leased, deferred)
+
+
+def is_already_leased(task: Task, leases: Iterable[LeaseRow], now: datetime) -> bool:
+    """Whether a dispatcher has just leased a slot to this task, or to one it could share with."""
+    lately = after(now, -SHOWS_IN_POOL_SECONDS)
+    return any(
+        lease.task_seq == task.seq
+        if lease.task_id == task.id
+        else not task.began_at and lease.granted_at > lately and may_join(task, lease.granted_at)
+        for lease in leases
+    )
+
+
+def with_slots_freed(fleet: Fleet, server_ids: Iterable[int | None]) -> Fleet:
+    freed = Counter(filter(None, server_ids))
+    return _with_more_leases(fleet, {server_id: -count for server_id, count in freed.items()})
+
+
+def _with_more_leases(fleet: Fleet, more: Mapping[int, int]) -> Fleet:
+    servers = [
+        replace(s, current_process=max(0, s.current_process + more[s.id])) if s.id in more else s
+        for s in fleet.servers
+    ]
+    return replace(fleet, servers=servers)
+
+
+def _lesson(row: LeaseRow, result: ResultReceived | None) -> Lesson:
+    trip = row.engine or "", row.site or "", row.granted_at.timestamp(), row.reserved_proxy
+    lesson = Lesson(row.task_id, row.server_id, *trip)
+    if not result:
+        return lesson
+    return lesson._replace(
+        status=result.result_status, proxy_id=result.proxy_id, proxy_failed=result.proxy_failed
+    )
+
+
+def _counters_after(
+    fleet: Fleet, accepted: Mapping[int, int], has_new_paces: bool, now: datetime
+) -> Counters:
+    counters, server_ids = fleet.counters, [server.id for server in fleet.servers]
+    recent = {each: counters.recent.get(each, 0) + accepted.get(each, 0) for each in server_ids}
+    if sum(recent.values()) > max(RECENT_TASKS, 50 * len(recent)):
+        recent = {each: count // 2 for each, count in recent.items()}
+    credit = {each: counters.credit.get(each, 0) for each in server_ids}
+    if sum(credit.values()):  # a server with credit has left, which would skew the next turns
+        credit = {}
+    booked = {key: at for key, at in counters.booked_until.items() if at > now.timestamp()}
+    version = counters.version + has_new_paces
+    return replace(counters, credit=credit, recent=recent, booked_until=booked, version=version)

@@ -1,0 +1,126 @@
+"""Keeps each server's health true to the evidence: probes, connections and dispatches."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from functools import lru_cache, partial
+
+import structlog
+
+from serpherd_core.domain.fleet import Server
+from serpherd_core.domain.times import after
+from serpherd_core.net.outbound import Http
+from serpherd_core.runtime import clock
+from serpherd_core.runtime.loops import Jobs, Loop
+from serpherd_core.runtime.outages import OutageError, retry_during_outage
+from serpherd_core.runtime.vault import Vault
+from serpherd_core.stores.servers import ServerStore
+from serpherd_dispatcher.health_probe import probe
+from serpherd_dispatcher.server_choice import Holds
+from serpherd_dispatcher.server_health import NEVER, ServerHealth
+
+log = structlog.get_logger()
+
+IDLE_SECONDS = 8  # without a probe or an accepted task, after which a server is probed
+ABSENT_SECONDS = 10  # without a request from a worker that pulls
+
+
+class ServerWatch:
+    on_change: Callable[[], None]
+
+    def __init__(self, servers: ServerStore, http: Http, vault: Vault) -> None:
+        self._servers, self._http = servers, http
+        self.secret_of = lru_cache(maxsize=4096)(vault.decrypt)
+        self.health: dict[int, ServerHealth] = defaultdict(ServerHealth)
+        self.accepted: Counter[int] = Counter()  # tasks that the ledger has yet to count
+        self.loop, self.jobs = Loop(self.step, 1), Jobs()
+        self._probes: dict[int, asyncio.Task[str | None]] = {}
+        self._awaited_since: dict[int, datetime] = {}  # servers that pull, and have never come
+
+    def holds(self) -> Holds:
+        now, known = clock.now(), self.health.items()
+        resting = {server_id for server_id, each in known if each.rest_until > now}
+        return Holds(resting, {server_id for server_id, each in known if each.is_on_trial})
+
+    async def step(self) -> None:
+        servers, now = await self._servers.with_secret(), clock.now()
+        awaited = (s.id for s in servers if s.pull and not s.seen_at)
+        self._awaited_since = {each: self._awaited_since.get(each, now) for each in awaited}
+        for server in servers:
+            health = self.health[server.id]
+            if server.pull:
+                await self._check_presence(server, now)
+            elif server.down_since or not server.seen_at or now >= health.probe_at:
+                self.probe(server)
+
+    async def _check_presence(self, server: Server, now: datetime) -> None:
+        is_here = (server.seen_at or self._awaited_since[server.id]) > after(now, -ABSENT_SECONDS)
+        self.health[server.id].is_on_trial = is_here and server.needs_trial
+        if not is_here and (not server.down_since or server.needs_trial):
+            never = "no worker has connected with this server's secret"
+            await self._mark_down(server, "its worker has gone" if server.seen_at else never)
+
+    def probe(self, server: Server) -> asyncio.Task[str | None]:
+        """Gives the fault, if there is one. A server has one probe at a time."""
+        if server.id not in self._probes:
+            self._probes[server.id] = running = asyncio.create_task(self._probe(server))
+            running.add_done_callback(lambda _: self._probes.pop(server.id))
+            self.jobs.watch(running)
+        return self._probes[server.id]
+
+    async def _probe(self, server: Server) -> str | None:
+        health, secret = self.health[server.id], self.secret_of(server.secret)
+        health.probe_at = clock.from_now(IDLE_SECONDS)
+        finding = await probe(self._http, server.url, secret, health.lacks_health_route)
+        health.lacks_health_route = finding.lacks_health_route
+        health.is_on_trial = server.needs_trial and not finding.fault
+        with suppress(OutageError):  # the next probe stores it
+            if finding.fault:
+                await self._mark_down(server, finding.fault)
+            elif not server.needs_trial and (server.down_since or not server.seen_at):
+                await self._mark_up(server)
+        return finding.fault
+
+    def note_sending(self, server: Server) -> None:
+        if server.needs_trial:
+            self.health[server.id].rest(clock.now(), first=1, longest=30)
+
+    def note_accepted(self, server: Server) -> None:
+        health = self.health[server.id]
+        health.note_accepted(now := clock.now())
+        health.probe_at = after(now, IDLE_SECONDS)
+        self.accepted[server.id] += 1
+        if server.needs_trial:
+            self.jobs.start(retry_during_outage(partial(self._mark_up, server)))
+
+    def note_error(self, server: Server, task_id: str, offered_at: datetime, reason: str) -> bool:
+        """True if the task is to blame. Otherwise a probe looks at the server."""
+        health = self.health[server.id]
+        if not (is_blamed := health.note_error(task_id, offered_at)):
+            health.probe_at = NEVER
+        if health.is_failing:
+            self.take_out(server, f"{reason}, task after task", needs_trial=True)
+        return is_blamed
+
+    def take_out(self, server: Server, reason: str, needs_trial: bool = False) -> None:
+        """Mark it down. It also rests, until that is stored."""
+        health, now = self.health[server.id], clock.now()
+        if health.rest_until <= now:
+            health.rest(now, first=1, longest=1)
+            mark = partial(self._mark_down, server, reason, needs_trial)
+            self.jobs.start(retry_during_outage(mark))
+
+    async def _mark_down(self, server: Server, reason: str, needs_trial: bool = False) -> None:
+        if await self._servers.mark_down(server, reason, needs_trial):
+            log.warning("server is down", server_id=server.id, reason=reason)
+            self.on_change()
+
+    async def _mark_up(self, server: Server) -> None:
+        await self._servers.mark_up(server)
+        health = self.health[server.id]
+        health.is_on_trial, health.rest_until = False, NEVER
+        health.failed_tasks.clear()
+        log.info("server is up", server_id=server.id)
+        self.on_change()

@@ -1,0 +1,79 @@
+"""Engines: an admin's limits, and what the fleet has learnt of each."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from serpherd.models import Engine, Page
+from serpherd_core.domain.fleet import Fleet, eligible
+from serpherd_core.domain.pacing.outlook import outlook, seconds_left
+from serpherd_core.domain.pacing.tallies import is_current
+from serpherd_core.domain.tasks.kinds import ANCHOR_TEXT
+from serpherd_core.domain.tasks.lanes import Lane
+from serpherd_core.runtime import clock
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.paces import PaceStore
+from serpherd_core.stores.pools import PoolStore
+from serpherd_core.stores.servers import ServerStore
+from serpherd_core.web.problems import invalid
+from serpherd_ingest.responses import or_404
+from serpherd_ingest.tasks.backlog_sizes import EXACT, TASKS_A_SECOND
+
+
+def engine_names(settings: Settings) -> tuple[str, ...]:
+    return *settings.engines, ANCHOR_TEXT.name
+
+
+def engine_view(name: str, fleet: Fleet, waiting: int, now: datetime) -> Engine:
+    ways, limit = fleet.ways(now), fleet.per_minute.get(name)
+    server_ids = [server.id for server in eligible(Lane(0, name, "normal"), fleet.servers)]
+    pace, rest_until, _ = outlook(ways, name, None, server_ids)
+    tally = fleet.counters.tallies.get(name)
+    tally = tally if tally and is_current(tally, ways.now, ways.is_paced(name)) else None
+    is_moving = waiting and server_ids
+    return Engine(
+        name=name,
+        per_minute=limit,
+        pace=pace and round(pace, 2),
+        resting_until=datetime.fromtimestamp(rest_until, UTC) if rest_until else None,
+        captcha_rate=tally.captchas / (tally.answers + tally.captchas) if tally else None,
+        waiting=waiting,
+        seconds_left=seconds_left(waiting, tally, (limit, pace), ways.now) if is_moving else None,
+    )
+
+
+@dataclass
+class EngineService:
+    _settings: Settings
+    _servers: ServerStore
+    _paces: PaceStore
+    _pools: PoolStore
+
+    def __post_init__(self) -> None:
+        self._names = engine_names(self._settings)
+        self._waiting: Counter[str] = Counter()
+        self._count_at = 0.0
+
+    async def page(self) -> Page[Engine]:
+        if clock.monotonic() >= self._count_at:
+            self._waiting = await self._pools.waiting_by_engine()
+            if (tasks := self._waiting.total()) > EXACT:  # a large count stands for a while
+                self._count_at = clock.monotonic() + tasks / TASKS_A_SECOND
+        fleet, now = await self._servers.fleet(), clock.now()
+        return Page(items=[engine_view(n, fleet, self._waiting[n], now) for n in self._names])
+
+    async def limit_all(self, per_minute: Mapping[str, int | None]) -> Page[Engine]:
+        if unknown := [name for name in per_minute if name not in self._names]:
+            raise invalid(*((name, "is not a known engine") for name in unknown))
+        if per_minute:
+            await self._servers.limit_engines(per_minute)
+        return await self.page()
+
+    async def limit(self, name: str, per_minute: int | None) -> Engine:
+        or_404(name in self._names, "engine")
+        return (await self.limit_all({name: per_minute})).items[self._names.index(name)]
+
+    async def forget_pace(self, name: str) -> None:
+        or_404(name in self._names, "engine")
+        await self._paces.forget_site(name)

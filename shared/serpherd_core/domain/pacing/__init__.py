@@ -1,0 +1,1 @@
+"""How fast each proxy and server may ask each site. Times are in seconds since the epoch."""

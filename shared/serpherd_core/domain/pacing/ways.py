@@ -1,0 +1,168 @@
+"""Ways out to a site: each proxy, and each server that uses none. Which is ready for a task?"""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from serpherd_core.domain.pacing.pace import UNPACED, Pace, booked
+
+DIRECT_RESULTS = 5  # in a row without a proxy, after which a server is taken to need none
+REACH = "from server "
+
+
+class Way(NamedTuple):
+    kind: Literal["proxy", "server"]
+    id: int
+
+    @property
+    def group(self) -> "Way":
+        """Stands for all of its kind. Its pace is where a new way starts, and it rests them all."""
+        return Way(self.kind, 0)
+
+
+PROXIES, SERVERS = Way("proxy", 0), Way("server", 0)
+Paces = dict[str, dict[Way, Pace]]  # by site
+
+
+def reach_of(server_id: int) -> str:
+    """The site under which a proxy rests while this server cannot connect to it.
+
+    That is kept for each server, so that one with a broken network sets none aside for the others.
+    """
+    return f"{REACH}{server_id}"
+
+
+class ProxyPool:
+    """The active proxies, in the order in which they take turns."""
+
+    def __init__(self, rows: Iterable[tuple[int, str | None, bool]] = ()) -> None:
+        self.by_country: dict[str | None, list[Way]] = {None: []}
+        self.rotating: set[Way] = set()
+        for proxy_id, country, is_rotating in sorted(rows):
+            way = Way("proxy", proxy_id)
+            for key in {None, country}:
+                self.by_country.setdefault(key, []).append(way)
+            if is_rotating:
+                self.rotating.add(way)
+
+    def __len__(self) -> int:
+        return len(self.by_country[None])
+
+
+class Trip(NamedTuple):
+    """What a task needs a way for."""
+
+    engine: str
+    site: str
+    country: str | None = None
+    avoid: int | None = None  # the proxy of its last attempt
+
+
+class Exit(NamedTuple):
+    server_id: int
+    way: Way
+    proxy_id: int | None  # for a server that needs none, one in case it asks after all
+
+
+@dataclass
+class Ways:
+    """One round's view of the paces. What it changes stays in `changed`, until that is stored."""
+
+    pool: ProxyPool
+    stored: Paces
+    now: float
+    turns: dict[str, int] = field(default_factory=dict)  # the proxy that each engine had last
+    changed: Paces = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._none_ready: set[tuple[object, ...]] = set()
+
+    def copy(self) -> "Ways":
+        changed = {site: dict(paces) for site, paces in self.changed.items()}
+        return Ways(self.pool, self.stored, self.now, dict(self.turns), changed)
+
+    def knows(self, site: str) -> bool:
+        return site in self.stored or site in self.changed
+
+    def get(self, site: str, way: Way) -> Pace:
+        if site in self.changed and way in self.changed[site]:
+            return self.changed[site][way]
+        return self.stored[site].get(way, UNPACED) if site in self.stored else UNPACED
+
+    def put(self, site: str, way: Way, pace: Pace) -> None:
+        if pace != self.get(site, way):
+            self.changed.setdefault(site, {})[way] = pace
+
+    def pace_of(self, site: str, way: Way) -> Pace:
+        """A way with no pace of its own starts at what the others have learnt."""
+        own, group = self.get(site, way), self.get(site, way.group)
+        if own.interval or not group.interval or way in self.pool.rotating:
+            return own
+        own = replace(own, interval=group.interval, cycle=group.cycle)
+        return replace(own, run=group.run, run_began=group.run_began)
+
+    def is_paced(self, site: str) -> bool:
+        return bool(self.get(site, PROXIES).interval or self.get(site, SERVERS).interval)
+
+    def is_blocked(self, site: str) -> bool:
+        """Whether the latest tasks have all met captchas."""
+        return max(self.get(site, PROXIES).streak, self.get(site, SERVERS).streak) > 2
+
+    def is_direct(self, site: str, server_id: int) -> bool:
+        own = self.get(site, Way("server", server_id))
+        return not self.pool or own.direct_run >= DIRECT_RESULTS
+
+    def proxies_for(self, country: str | None) -> list[Way]:
+        return self.pool.by_country.get(country) or self.pool.by_country[None]
+
+    def find(self, server_id: int, trip: Trip) -> Exit | None:
+        """A way that is ready now, for a task on this server."""
+        if not self.is_direct(trip.site, server_id):
+            proxy = self._next_proxy(server_id, trip)
+            return proxy and Exit(server_id, proxy, proxy.id)
+        own = Way("server", server_id)
+        if max(self.get(trip.site, own).ready_at, self.get(trip.site, SERVERS).ready_at) > self.now:
+            return None
+        spare = self._next_proxy(server_id, trip) if self.pool else None
+        return Exit(server_id, own, spare.id if spare else None)
+
+    def book(self, found: Exit, trip: Trip) -> None:
+        site, way = trip.site, found.way
+        if found.proxy_id:
+            self.turns[self._turn_key(trip)] = found.proxy_id
+        if self.knows(site):
+            self.put(site, way, booked(self.pace_of(site, way), self.now))
+        for where, which in ((site, way.group), (reach_of(found.server_id), way)):
+            if (pace := self.get(where, which)).rests:
+                self.put(where, which, booked(pace, self.now))
+
+    def _turn_key(self, trip: Trip) -> str:
+        has_own = trip.country and trip.country in self.pool.by_country
+        return f"{trip.engine}/{trip.country}" if has_own else trip.engine
+
+    def _next_proxy(self, server_id: int, trip: Trip) -> Way | None:
+        site, reach, group = trip.site, reach_of(server_id), self.get(trip.site, PROXIES)
+        key = site, trip.country, self.knows(reach) and reach
+        if group.ready_at > self.now or key in self._none_ready:
+            return None
+        ready: Iterator[Way] = (
+            way
+            for way in self._in_turn(trip)
+            if self.get(site, way).ready_at <= self.now
+            if self.get(reach, way).ready_at <= self.now
+        )
+        if group.rests:  # the probe goes through a proxy that has done well
+            paces = {way: self.get(site, way) for way in ready}
+            ready = iter(sorted(paces, key=lambda way: (paces[way].streak, not paces[way].run)))
+        if not (first := next(ready, None)):
+            self._none_ready.add(key)
+        return next(ready, first) if first and first.id == trip.avoid else first
+
+    def _in_turn(self, trip: Trip) -> Iterator[Way]:
+        proxies = self.proxies_for(trip.country)
+        start = bisect_right(proxies, Way("proxy", self.turns.get(self._turn_key(trip), 0)))
+        return map(proxies.__getitem__, chain(range(start, len(proxies)), range(start)))

@@ -1,0 +1,29 @@
+"""What a worker that pulls sends, and gets."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+
+class Answer(BaseModel):
+    """As a worker that is pushed to would answer the dispatch."""
+
+    lease_id: str = Field(max_length=32)
+    status: int = Field(ge=200, le=599)
+    detail: str = ""
+
+
+class Poll(BaseModel):
+    worker: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$", description="New for each process.")
+    url: str = Field(pattern=r"^https?://\S+$", max_length=2048, description="As it reaches us.")
+    answers: list[Answer] = Field([], max_length=1000)
+    stopping: bool = False
+
+
+class Dispatch(BaseModel):
+    path: str
+    task: dict[str, Any]
+
+
+class Dispatches(BaseModel):
+    dispatches: list[Dispatch]

@@ -1,0 +1,42 @@
+"""What a worker is sent: its task, and where it posts the result and asks for a proxy."""
+
+from functools import lru_cache, partial
+from typing import Any
+from urllib.parse import quote
+
+from serpherd_core.domain.tasks.queries import fields_of
+from serpherd_core.domain.tasks.task import Lease, Task
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.runtime.vault import Vault
+
+PROXIES = "/proxy"
+
+_quoted = lru_cache(maxsize=256)(partial(quote, safe=""))
+
+
+def result_url(settings: Settings, task: Task, base_url: str | None = None) -> str:
+    kind = task.kind
+    named = None if base_url else getattr(settings, kind.result_setting)
+    base = named or (base_url or settings.callbacks_url) + kind.result_path
+    return f"{base}/{task.id}?hook_url={_quoted(task.request.options.webhook_url or '')}"
+
+
+def proxy_url(settings: Settings, task: Task, base_url: str | None = None) -> str:
+    return f"{base_url or settings.callbacks_url}{PROXIES}/{task.id}"
+
+
+def dispatch_body(
+    settings: Settings, vault: Vault, task: Task, lease: Lease, base_url: str | None = None
+) -> dict[str, Any]:
+    """`base_url` is the callbacks service as a worker that pulls reaches it."""
+    results, proxies = result_url(settings, task, base_url), proxy_url(settings, task, base_url)
+    return {
+        "task_id": task.id,
+        **fields_of(task.request.query),
+        "webhook_url": f"{results}&token={vault.token('result', task.id, lease.id)}",
+        "proxy_url": f"{proxies}?token={vault.token('proxy', task.id, lease.id)}",
+        "searched": task.searched,
+        "status": 1,
+        "lease_id": lease.id,
+        "deadline": lease.deadline,
+    }

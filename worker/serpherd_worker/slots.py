@@ -1,0 +1,106 @@
+"""The tasks that a worker holds: taking one, running it, and winding down."""
+
+import asyncio
+import inspect
+import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import aiohttp
+from pydantic import ValidationError
+
+from serpherd_core.net.addresses import Network
+from serpherd_worker import attempt
+from serpherd_worker.egress import Egress
+from serpherd_worker.protocol import Task, faults
+
+Refusal = Callable[[Task], str | Awaitable[str | None] | None]
+
+# A signature is good for five minutes either side of its time, so no copy can come later.
+REMEMBER_LEASE_SECONDS = 600
+LAST_POSTS_SECONDS = 3
+
+
+class Answer(NamedTuple):
+    """To a dispatch."""
+
+    status: int
+    detail: str
+
+
+@dataclass
+class Slots:
+    _handle: attempt.Handler
+    count: int
+    _refuse: Refusal | None
+    _grace: float
+    _allowed: Sequence[Network]
+
+    def __post_init__(self) -> None:
+        self.is_stopping = False
+        self._leases: OrderedDict[str, float] = OrderedDict()
+        self._working: set[asyncio.Task[bytes]] = set()
+        self._unposted: set[asyncio.Task[None]] = set()
+
+    @property
+    def busy(self) -> int:
+        return len(self._working)
+
+    async def offer(self, kind: type[Task], body: bytes, master: aiohttp.ClientSession) -> Answer:
+        try:
+            task = kind.model_validate_json(body)
+        except ValidationError as error:
+            return Answer(422, f"The worker cannot read this task: {faults(error)}")
+        reason = self._refuse(task) if self._refuse else None
+        if inspect.isawaitable(reason):
+            reason = await reason
+
+        # No await from here on: finding a free slot and taking it are one step.
+        if task.lease_id in self._leases:
+            return Answer(202, "Already accepted.")
+        if reason:
+            return Answer(422, reason)
+        if self.is_stopping:
+            return Answer(503, "The worker is stopping.")
+        if self.busy >= self.count:
+            return Answer(429, f"All {self.count} slots are busy.")
+        self._remember(task.lease_id)
+        self._start(task, master)
+        return Answer(202, "Accepted.")
+
+    def _remember(self, lease_id: str) -> None:
+        now = self._leases[lease_id] = time.monotonic()
+        while next(iter(self._leases.values())) < now - REMEMBER_LEASE_SECONDS:
+            self._leases.popitem(last=False)
+
+    def _start(self, task: Task, master: aiohttp.ClientSession) -> None:
+        egress = Egress(master, task.proxy_url, self._allowed)
+        work = asyncio.create_task(attempt.work(self._handle, task, egress))
+        self._working.add(work)
+
+        async def finish() -> None:
+            try:
+                body = await work
+            finally:
+                # Before posting: the next task can arrive ahead of the master's reply.
+                self._working.discard(work)
+            await attempt.report(master, task, body)
+
+        finishing = asyncio.create_task(finish())
+        self._unposted.add(finishing)
+        finishing.add_done_callback(self._unposted.discard)
+
+    async def drain(self) -> None:
+        """Let tasks finish; then post errors for the rest, so that no lease has to expire."""
+        self.is_stopping = True
+        if self._unposted:
+            await asyncio.wait(self._unposted, timeout=self._grace)
+        for work in self._working:
+            work.cancel()
+        if self._unposted:
+            await asyncio.wait(self._unposted, timeout=LAST_POSTS_SECONDS)
+        for finishing in self._unposted:
+            finishing.cancel()
+        await asyncio.gather(*self._unposted, return_exceptions=True)
