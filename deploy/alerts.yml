@@ -52,7 +52,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.engine }} shows many captchas. Add proxies, or limit the engine."
+          summary: "{{ $labels.engine }} shows many captchas although it is paced. Try other proxies."
       - alert: SerpherdWebhooksGivenUp
         expr: sum(increase(serpherd_webhook_tries_total{outcome="given_up"}[1h])) > 0
         labels: {severity: info}

@@ -28,7 +28,8 @@ SETTINGS = Settings.model_construct(
     webhook_retry_seconds=(1, 2),
     webhook_timeout_seconds=1,
 )
-SECRET = Vault(SETTINGS.secret_key).encrypt(new_secret())
+VAULT = Vault(SETTINGS.secret_key)
+SECRET = VAULT.encrypt(new_secret())
 SERVERS = (
     Server(1, "one", SECRET, is_priority=True, limit_process=2, current_process=0),
     Server(2, "two", SECRET, is_priority=False, limit_process=1, current_process=0),
@@ -86,5 +87,5 @@ class World:
             handle=service.handle,
             results=results,
             events=s.events,
-            proxies=ProxyIssuer(s.events, s.proxies, None),
+            proxies=ProxyIssuer(s.events, s.proxies, VAULT),
         )

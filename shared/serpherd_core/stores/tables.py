@@ -145,13 +145,12 @@ proxies = Table(
     Column("port", Integer, nullable=False),
     Column("username", String(255), nullable=False),
     Column("password", Text),  # encrypted
-    Column("is_active", Boolean, nullable=False),
+    Column("is_active", Boolean, nullable=False, index=True),
     Column("turn", BIGINT, nullable=False),  # when it was last used, in microseconds
     Column("country", String(2)),
     Column("rotating", Boolean, nullable=False, default=False),
     *(Column(name, BIGINT, nullable=False) for name in ("successes", "captchas", "errors")),
     Index("uq_proxies_address", "scheme", "host", "port", "username", unique=True),
-    Index("ix_proxies_turn", "is_active", "turn"),
 )
 
 # Each way's pace on each site. Only the holder of the ledger's lock writes here.

@@ -15,11 +15,13 @@ def proxy_routes(vault: Vault, issuer: ProxyIssuer) -> APIRouter:
     path = dispatches.PROXIES + "/{task_id}"
 
     @routes.get(path, response_model=Proxy, openapi_extra=openapi_parameters())
-    async def get_proxy(request: Request) -> Proxy | Response:
+    async def get_proxy(request: Request) -> Response:
         """The proxy for this attempt. Asking again gives the same one."""
         answer = await issuer.issue(*authorise(request, vault, "proxy"))
         if isinstance(answer, ProblemError):
             raise answer
-        return answer or Response(status_code=204)
+        if not answer:
+            return Response(status_code=204)
+        return Response(answer.model_dump_json(), media_type="application/json")
 
     return routes

@@ -1,7 +1,7 @@
 """Gives a worker the proxy that was reserved for its lease, and notes that in the log."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from serpherd_callbacks.proxies.schemas import Proxy
 from serpherd_core.domain.tasks import lifecycle
@@ -25,7 +25,8 @@ ProxyAnswer = Proxy | ProblemError | None  # None if no proxies are configured
 
 class ProxyIssuer:
     def __init__(self, events: EventLog, proxies: ProxyStore, vault: Vault) -> None:
-        self._events, self._proxies, self._vault = events, proxies, vault
+        self._events, self._proxies = events, proxies
+        self._decrypt = lru_cache(maxsize=20_000)(vault.decrypt)
         self._batcher = Batcher(self._issue)
 
     async def issue(self, task_id: str, lease_id: str) -> ProxyAnswer:
@@ -80,6 +81,6 @@ class ProxyIssuer:
         return rows, len(rows) == len(leases) or await self._proxies.is_any_active()
 
     def _decrypted(self, row: Row) -> Proxy:
-        password = row.password and self._vault.decrypt(row.password)
+        password = row.password and self._decrypt(row.password)
         login = {"username": row.username or None, "password": password}
         return Proxy(scheme=row.scheme, host=row.host, port=row.port, **login)

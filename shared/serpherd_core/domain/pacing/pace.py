@@ -84,8 +84,7 @@ def after_captcha(pace: Pace, began: float, now: float) -> Pace:
     pace = replace(pace, background=pace.background.counting(captchas=1))
     if began < pace.cut_at:
         return pace
-    is_settled = pace.cycle == _longest_cycle(pace.background)
-    if is_settled and pace.streak < 3 and (weight := _weight(pace, now - began)) < 1:
+    if _is_settled(pace) and pace.streak < 3 and (weight := _weight(pace, now - began)) < 1:
         return _cut(pace, weight)
     if pace.run_began >= pace.cut_at:  # else it was cut already, and has had no answer since
         pace = _cut(pace, 1)
@@ -100,18 +99,20 @@ def after_answer(pace: Pace, began: float, now: float) -> Pace:
     pace = replace(pace, run=pace.run + 1, background=pace.background.counting(answers=1))
     if began < pace.cut_at or (pace.progress >= 1 and not pace.is_busy):
         return pace
-    progress = pace.progress + _weight(pace, now - began) / pace.cycle
-    cuts = _won_back(progress, pace.cycle) - _won_back(pace.progress, pace.cycle)
+    weight = _weight(pace, now - began)
+    progress = pace.progress + weight / pace.cycle
+    cuts = _won_back(progress, pace.cycle, weight) - _won_back(pace.progress, pace.cycle, weight)
     gain = math.log(_factor(pace.cycle)) * cuts
-    interval = max(pace.interval / math.exp(min(gain, 0.2)), SHORTEST)
+    interval = max(pace.interval / math.exp(min(gain, 0.15)), SHORTEST)
     return replace(pace, interval=interval, progress=progress)
 
 
-def _won_back(progress: float, cycle: int) -> float:
+def _won_back(progress: float, cycle: int, weight: float) -> float:
     """The cuts that a run of answers undoes: one a cycle, until the limit seems to have gone."""
     if cycle < LONGEST_CYCLE:
         return progress**2
-    return progress + max(0, progress - 3) ** 2
+    luck = math.sqrt(weight)  # how far the progress strays by chance
+    return progress + max(0, progress - 1 - 2 * luck) ** 2 / luck
 
 
 def _below_wall(pace: Pace, began: float) -> Pace:
@@ -126,7 +127,7 @@ def _below_wall(pace: Pace, began: float) -> Pace:
 
 def _weight(pace: Pace, seconds: float) -> float:
     """A site shows its limit late. So where many results come in that time, each counts less."""
-    return min(1, pace.interval / max(2 * seconds, 1))
+    return min(1, pace.interval / max(seconds, 0.5))
 
 
 def _factor(cycle: int) -> float:
@@ -136,10 +137,17 @@ def _factor(cycle: int) -> float:
 def _cut(pace: Pace, weight: float) -> Pace:
     is_far_off = pace.cycle > FIRST_CYCLE and pace.run < pace.cycle / 3
     cycle = min(pace.cycle * (1 if is_far_off else 2), _longest_cycle(pace.background))
-    interval = min(pace.interval * _factor(cycle) ** weight, LONGEST)
+    factor = _factor(cycle) ** weight
+    if pace.progress > 2 and not _is_settled(pace):  # a fast climb has shot past the limit
+        cycle, factor = pace.cycle, _factor(pace.cycle) ** min(pace.progress, 4)
+    interval = min(pace.interval * factor, LONGEST)
     background, interval = pace.background.after_cut(interval)
     cycle, progress = min(cycle, _longest_cycle(background)), pace.progress * (1 - weight)
     return replace(pace, interval=interval, cycle=cycle, progress=progress, background=background)
+
+
+def _is_settled(pace: Pace) -> bool:
+    return pace.cycle >= _longest_cycle(pace.background)
 
 
 def _longest_cycle(background: Background) -> int:

@@ -55,6 +55,9 @@ def upgrade() -> None:
     add("ledger", required("edition", BIGINT, "0"))
     counts = (required(name, BIGINT, "0") for name in COUNTS)
     add("proxies", Column("country", String(2)), required("rotating", Boolean, "0"), *counts)
+    index("ix_proxies_is_active", "proxies", "is_active")
+    if inspect(op.get_bind()).has_index("proxies", "ix_proxies_turn"):
+        op.drop_index("ix_proxies_turn", "proxies")
     table(
         "offers",
         Column("lease_id", String(32), primary_key=True),
