@@ -15,5 +15,6 @@ def test_the_learnt_pace_gets_most_results_with_few_captchas(name):
 
 
 @pytest.mark.parametrize("name", ["10% at any rate, 10 proxies", "20% at any rate, no proxy"])
+@pytest.mark.system
 def test_captchas_that_come_at_any_pace_do_not_bring_it_to_a_standstill(name):
     assert play(HARDER[name], seed=1).of_possible >= 0.5

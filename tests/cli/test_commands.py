@@ -40,6 +40,7 @@ async def test_a_scraped_title_stays_text(as_user, new_worker):
     assert lines.json["search_data"]["organic"][0]["title"] == HOSTILE
 
 
+@pytest.mark.system
 async def test_each_way_to_fail_has_its_exit_code(as_user, new_worker):
     async def captcha(task):
         return {"result_status": -3}

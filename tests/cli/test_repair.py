@@ -73,6 +73,7 @@ async def test_replay_restores_every_projection(serpherd, user, new_worker, new_
     assert (len(served.calls), len(owed.calls)) == (3, 1)
 
 
+@pytest.mark.system
 async def test_replay_under_load_brings_back_nothing(user, new_worker, receiver, stores):
     worker = await new_worker(limit_process=10)
     await user.search(*(f"k{n}" for n in range(200)), webhook_url=receiver.url)
@@ -80,7 +81,7 @@ async def test_replay_under_load_brings_back_nothing(user, new_worker, receiver,
         await replay(stores)
 
     await drained(stores)
-    assert await audit(stores, 5) == []
+    assert await audit(stores, 30) == []  # a delivery that came back goes once its claim lapses
     assert (len(worker.offered), len(receiver.calls)) == (200, 200)
 
 

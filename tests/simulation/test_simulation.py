@@ -37,6 +37,7 @@ def test_every_invariant_holds_and_everything_ends_whatever_the_storm_does(seeds
     assert failures == {"attempts_exhausted", "queue_timeout", "unsupported"}
 
 
+@pytest.mark.system
 def test_a_seed_gives_the_same_run_in_every_process():
     def histories(seed, hash_seed):
         command = sys.executable, "-m", "tests.simulation.run", seed

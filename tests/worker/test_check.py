@@ -113,6 +113,7 @@ async def test_the_example_in_the_guide_passes(tmp_path, monkeypatch):
     assert {one.verdict for one in found.values()} == {"ok"}
 
 
+@pytest.mark.system
 async def test_the_command_passes_the_bundled_worker_which_then_stops_cleanly(monkeypatch):
     port = free_port()
     monkeypatch.setenv("SERPHERD_WORKER_SECRET", SECRET)
@@ -129,6 +130,7 @@ async def test_the_command_passes_the_bundled_worker_which_then_stops_cleanly(mo
     assert check.returncode == 0
 
 
+@pytest.mark.system
 async def test_the_command_passes_the_bundled_worker_as_it_pulls(monkeypatch):
     port = free_port()
     monkeypatch.setenv("SERPHERD_WORKER_SECRET", SECRET)

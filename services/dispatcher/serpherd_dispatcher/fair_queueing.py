@@ -90,7 +90,7 @@ class FairQueue:
         """
         served_at = self._served_at
         users = {(lane.owner, lane.engine) for lane in room if room[lane]}
-        line = sorted(users, key=lambda user: (served_at(user), served_at(user[0])))
+        line = sorted(users, key=lambda user: (served_at(user), served_at(user[0]), user))
         place = {owner: number for number, (owner, _) in enumerate(line)}
         return {lane: len(range(place[lane.owner], n, len(line))) for lane, n in room.items() if n}
 

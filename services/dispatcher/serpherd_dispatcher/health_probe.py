@@ -2,35 +2,33 @@
 
 import secrets
 from itertools import product
-from typing import NamedTuple
 
 from serpherd_core.domain.tasks.kinds import KINDS
-from serpherd_core.net.outbound import Http, NoReplyError
+from serpherd_core.net.outbound import Http, NoReplyError, Reply
 from serpherd_core.net.signing import WRONG_SECRET, signed_headers
 
 ANSWER_SECONDS = 3
 REFUSES_SECRET = "the worker refuses this server's secret; give it that one, and check its clock"
 
 
-class Finding(NamedTuple):
-    fault: str | None = None
-    lacks_health_route: bool = False
+def names_wrong_secret(reply: Reply) -> bool:
+    return reply.status == 401 and WRONG_SECRET.encode() in reply.body
 
 
-async def probe(http: Http, url: str, secret: str, lacked_health_route: bool) -> Finding:
+async def fault_of(http: Http, url: str, secret: str) -> str | None:
     """A worker need not check the signature, nor even have the route."""
     headers = signed_headers(f"probe_{secrets.token_hex(8)}", b"", [secret])
     try:
         reply = await http.request(f"{url}/health", ANSWER_SECONDS, headers=headers)
-        if reply.status == 401 and WRONG_SECRET.encode() in reply.body:
-            return Finding(REFUSES_SECRET)
+        if names_wrong_secret(reply):
+            return REFUSES_SECRET
         if reply.status >= 500:
-            return Finding(f"its /health answers {reply.status}")
-        if reply.status == 404 and not (lacked_health_route or await _takes_tasks(http, url)):
-            return Finding("what listens there is no worker: it answers 404 to every route")
+            return f"its /health answers {reply.status}"
+        if reply.status == 404 and not await _takes_tasks(http, url):
+            return "what listens there is no worker: it answers 404 to every route"
     except NoReplyError as error:
-        return Finding(str(error))
-    return Finding(None, reply.status == 404)
+        return str(error)
+    return None
 
 
 async def _takes_tasks(http: Http, url: str) -> bool:

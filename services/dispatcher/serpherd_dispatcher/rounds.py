@@ -145,9 +145,7 @@ class Rounds:
             return []
         room = {route: n for route in backlog.routes if (n := estimate.room(route))}
         # A probe of a blocked engine is likely to fail, so it goes to a task with all its attempts.
-        fresh = {
-            r.engine for r in room if not r.avoid_server and estimate.ways.is_blocked(r.engine)
-        }
+        fresh = {r.engine for r in room if not r.avoid_server and estimate.is_blocked(r.engine)}
         room = {r: n for r, n in room.items() if not (r.avoid_server and r.engine in fresh)}
         scarce = sorted(filter(estimate.is_scarce, {route.engine for route in room}))
         lanes = self._queue.next_in_line({r: backlog.routes[r] for r in room}, slots, scarce)

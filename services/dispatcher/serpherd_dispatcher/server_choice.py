@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from serpherd_core.domain.fleet import Fleet, Server, allowance, book, eligible
-from serpherd_core.domain.pacing.ways import Trip, Way, Ways, reach_of
+from serpherd_core.domain.pacing.ways import PROXIES, SERVERS, Trip, Way, Ways, reach_of
 from serpherd_core.domain.tasks.lanes import Lane
 from serpherd_core.domain.times import after
 
@@ -59,6 +59,12 @@ class ServerChoice:
         fleet = self._fleet
         is_limited = engine in fleet.per_minute or self.ways.is_paced(engine)
         return is_limited or not all(s.knows(engine) for s in fleet.servers)
+
+    def is_blocked(self, engine: str) -> bool:
+        """Whether the engine's latest tasks have all met captchas."""
+        streak = max(self.ways.get(engine, group).streak for group in (PROXIES, SERVERS))
+        tally = self._fleet.counters.tallies.get(engine)
+        return streak > 2 and tally is not None and tally.latest > tally.answered_at
 
     def room(self, lane: Lane) -> int:
         """Call before any `take`. It reads the fleet once for each engine and country."""

@@ -19,7 +19,6 @@ class ServerHealth:
     rest_until: datetime = NEVER
     rests: int = 0
     probe_at: datetime = NEVER
-    lacks_health_route: bool = False
     is_on_trial: bool = False
 
     @property

@@ -24,7 +24,7 @@ from serpherd_core.runtime.settings import Settings
 from serpherd_core.runtime.vault import Vault
 from serpherd_core.stores.event_log import EventLog
 from serpherd_core.stores.offers import Offer
-from serpherd_dispatcher.health_probe import REFUSES_SECRET
+from serpherd_dispatcher.health_probe import REFUSES_SECRET, names_wrong_secret
 from serpherd_dispatcher.offer_sender import OfferSender
 from serpherd_dispatcher.server_watch import ServerWatch
 
@@ -78,8 +78,8 @@ class TaskSender:
             return await refuse("busy", f"the worker had no free slot ({reply.status})")
         if reply.status == 422:
             return await refuse("unsupported", reason_in(reply.body))
-        if reply.status in (401, 403):
-            watch.take_out(server, REFUSES_SECRET, needs_trial=True)
+        if reply.status in (401, 403):  # a worker that names the cause does so to probes too
+            watch.take_out(server, REFUSES_SECRET, needs_trial=not names_wrong_secret(reply))
             return await refuse("error", f"the worker answered {reply.status}")
         reason = f"the worker answered {reply.status}"
         blamed = watch.note_error(server, task.id, cast(datetime, task.offered_at), reason)

@@ -154,6 +154,7 @@ async def test_a_stack_runs_heals_and_comes_back_after_kill_9(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.system
 async def test_a_signal_during_the_start_leaves_no_process(tmp_path, number):
     async with up(tmp_path, "--port", str(free_port())) as process:
         log = tmp_path / "data/logs/rabbitmq.log"

@@ -1,5 +1,6 @@
 import asyncio
 
+import pytest
 from bson import ObjectId
 
 from serpherd_core.runtime import clock
@@ -74,6 +75,7 @@ async def test_a_fresh_request_does_not_join_a_scrape_that_began_before_it(user,
     assert (await worker.got(2))[1]["task_id"] == fresh["task_id"]
 
 
+@pytest.mark.system
 async def test_followers_get_a_result_though_the_leader_is_cancelled(user, new_worker, stores):
     worker = await new_worker(gate := Gate())
     (leader,) = await user.search("x")

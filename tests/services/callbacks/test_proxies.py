@@ -93,6 +93,7 @@ async def test_a_captcha_rests_a_proxy_for_that_engine_only(user, admin, new_wor
     assert used[6] == ("google", 1)
 
 
+@pytest.mark.system
 async def test_tasks_wait_for_a_rested_proxy_without_burning_attempts(user, admin, new_worker):
     await add(admin, 1)
     used = await proxied(new_worker, lambda task, port: len(used) == 1, limit_process=1)
@@ -115,6 +116,7 @@ async def test_workers_that_ask_together_share_the_proxies_evenly(user, admin, n
     assert [proxy["port"] for _, _, proxy in again] == ports
 
 
+@pytest.mark.system
 async def test_a_task_gets_a_proxy_of_its_country_and_waits_only_for_those(user, admin, new_worker):
     await add(admin, 1, country="de")
     await add(admin, 2, 3, country="US")

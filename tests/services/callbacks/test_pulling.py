@@ -69,6 +69,7 @@ async def test_slots_hold_and_a_refusal_counts_as_it_would_if_pushed(user, new_w
     await drained(stores)
 
 
+@pytest.mark.system
 async def test_a_server_has_no_slots_until_its_worker_connects_nor_once_it_has_gone(
     user, admin, new_worker, url
 ):

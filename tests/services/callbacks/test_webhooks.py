@@ -25,6 +25,7 @@ async def tries(user, task):
     ]
 
 
+@pytest.mark.system
 async def test_a_retry_keeps_its_id_is_signed_anew_and_shows_on_the_task(
     user, new_worker, receiver
 ):
@@ -80,6 +81,7 @@ async def endless(request):
     ("respond", "event"),
     [(hang, "WebhookFailed"), (drip, "WebhookFailed"), (endless, "WebhookDelivered")],
 )
+@pytest.mark.system
 async def test_a_bad_receiver_is_cut_off_and_holds_up_no_other(
     respond, event, user, new_worker, new_receiver, stores
 ):

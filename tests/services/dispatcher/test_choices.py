@@ -7,8 +7,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from serpherd_core.domain.fleet import Fleet, Server
+from serpherd_core.domain.fleet import Counters, Fleet, Server
 from serpherd_core.domain.pacing.pace import Pace
+from serpherd_core.domain.pacing.tallies import Tally
 from serpherd_core.domain.pacing.ways import PROXIES, SERVERS, ProxyPool, Trip, Way, reach_of
 from serpherd_core.domain.tasks.lanes import Lane
 from serpherd_dispatcher.allocation import Exchange, LeaseRow, allocate
@@ -69,6 +70,13 @@ def test_a_retry_avoids_its_last_server_only_if_there_is_another():
 def test_a_retry_does_not_wait_for_a_server_that_rests():
     fleet = Fleet([server(1), server(2)], paces={"google": {Way("server", 2): RESTING}})
     assert take(fleet, 2, LANE._replace(avoid_server=1))[0] == [1, 1]
+
+
+def test_an_engine_is_not_blocked_once_it_answers_by_any_way():
+    paces = {"google": {SERVERS: Pace(1, streak=9)}}
+    tallies = ({"google": Tally(0, latest=5, answered_at=answered)} for answered in (4, 5))
+    fleets = (Fleet(counters=Counters(tallies=each), paces=paces) for each in tallies)
+    assert [ServerChoice(f, Holds(), T0).is_blocked("google") for f in fleets] == [True, False]
 
 
 def test_a_server_that_is_on_trial_gets_one_task_and_one_that_has_not_connected_none():

@@ -77,6 +77,7 @@ async def test_a_server_that_keeps_failing_costs_no_attempts(user, admin, new_wo
     assert {(t["state"], t["searched"]) for t in await user.items("/tasks")} == {("completed", 1)}
 
 
+@pytest.mark.system
 async def test_a_task_that_healthy_servers_reject_fails_and_takes_none_out(user, admin, new_worker):
     def choke(task):
         return web.Response(status=500) if task["keyword"] == "poison" else None
@@ -89,6 +90,7 @@ async def test_a_task_that_healthy_servers_reject_fails_and_takes_none_out(user,
     assert (await admin.get(f"/servers/{worker.id}"))["down_reason"] is None
 
 
+@pytest.mark.system
 async def test_silence_ends_the_lease_and_a_late_success_still_counts(user, new_worker, stores):
     async def silent(task):
         return None

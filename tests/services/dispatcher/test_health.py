@@ -44,6 +44,7 @@ async def test_a_wrong_secret_is_found_before_any_task_and_both_sides_log_it(use
     assert down["down_reason"] in (data_dir / "logs/dispatcher.log").read_text()
 
 
+@pytest.mark.system
 async def test_a_worker_that_checks_no_probe_is_judged_by_its_dispatches(user, admin, new_worker):
     worker = await new_worker()
     right, worker.secret = worker.secret, new_secret()
@@ -94,6 +95,7 @@ async def test_a_few_bad_tasks_on_a_quiet_fleet_take_no_server_out(user, admin, 
     assert len({task["keyword"] for task in worker.offered}) == 8
 
 
+@pytest.mark.system
 async def test_a_server_that_fails_every_task_is_down_until_it_takes_one(user, admin, new_worker):
     worker = await new_worker(refuse=lambda _: web.Response(status=500))
     tasks = await user.search(*map(str, range(80)))

@@ -10,6 +10,7 @@ from tests.kit.worker import success
 CAPTCHA = {"result_status": -3}
 
 
+@pytest.mark.system
 async def test_a_blocked_server_rests_for_that_engine_and_is_probed_with_one_task(
     user, admin, new_worker, stack
 ):
@@ -38,6 +39,7 @@ async def test_a_blocked_server_rests_for_that_engine_and_is_probed_with_one_tas
     assert (await user.batch_done(tasks[0], seconds=8))["counts"]["completed"] == 30
 
 
+@pytest.mark.system
 async def test_one_keyword_that_always_meets_a_captcha_rests_nothing(user, admin, new_worker):
     async def script(task):
         return CAPTCHA if task["keyword"] == "inurl:admin" else success(task)
@@ -60,6 +62,7 @@ async def test_a_blocked_domain_holds_up_no_other_in_its_lane(user, new_worker):
 
 
 @pytest.mark.parametrize("limit", [60, None])
+@pytest.mark.system
 async def test_an_engines_backlog_has_an_estimate_once_there_is_a_rate(
     limit, user, admin, new_worker
 ):

@@ -5,6 +5,8 @@ import csv
 import io
 import json
 
+import pytest
+
 from serpherd_core.domain.tasks.events import Options
 from serpherd_core.domain.tasks.lifecycle import new_tasks
 from serpherd_core.domain.tasks.queries import KeywordQuery
@@ -65,6 +67,7 @@ async def test_an_idempotency_key_makes_one_batch_for_each_user(new_user):
     assert (await send(other)).json()["batch_id"] != replies[0].json()["batch_id"]
 
 
+@pytest.mark.system
 async def test_a_cancelled_task_keeps_its_slot_until_the_worker_answers(
     user, admin, new_worker, receiver, stores
 ):

@@ -38,6 +38,7 @@ async def alerts_made(stores, user):
     return await stores.mongo.database.notices.count_documents({"owner": user.id})
 
 
+@pytest.mark.system
 async def test_a_ranking_that_moves_gives_its_history_and_alerts(
     user, new_worker, receiver, stores
 ):
@@ -104,6 +105,7 @@ async def no_tasks(stores, user):
     return not await stores.pools.count(user.id)
 
 
+@pytest.mark.system
 async def test_a_link_is_lost_only_by_a_whole_crawl(user, new_worker, receiver, stores):
     crawls = [("a", False), ("b", True), ("b", False)]
 

@@ -22,7 +22,7 @@ class Fleet:
     def find(self, server=1):
         return self.ways.copy().find(server, TRIP)
 
-    def run(self, status, server=1, asks=True, failed=False):
+    def run(self, status, server=1, asks=True, failed=False, task=None, site="google"):
         """Gives the seconds that it had to wait, and the proxy that it got."""
         began = self.ways.now
         times = (pace.ready_at for paces in self.ways.changed.values() for pace in paces.values())
@@ -33,7 +33,7 @@ class Fleet:
         self.tasks, now = self.tasks + 1, self.ways.now
         self.ways.now += 1
         proxies = found.proxy_id, status, found.proxy_id if asks else None, failed
-        self.learning.learn(Lesson(str(self.tasks), server, "google", "google", now, *proxies))
+        self.learning.learn(Lesson(task or str(self.tasks), server, "google", site, now, *proxies))
         return now - began, found.proxy_id
 
 
@@ -87,10 +87,33 @@ def test_a_proxy_that_one_server_cannot_reach_still_serves_the_others():
 @pytest.mark.parametrize(("others", "is_set_aside"), [(1, True), (-1, False)])
 def test_errors_set_a_proxy_aside_only_while_the_others_work(others, is_set_aside):
     fleet = Fleet(proxies=2)
-    for _ in range(3):
+    for _ in range(4):
         fleet.run(-1)
         fleet.run(others)
     assert bool(fleet.ways.get(reach_of(1), Way("proxy", 1)).rests) == is_set_aside
+
+
+def test_errors_on_dead_domains_set_no_proxy_aside():
+    fleet = Fleet(proxies=2)
+    for number in range(20):
+        fleet.run(1)
+        fleet.run(-1, site=f"dead-{number}.example")
+    assert not fleet.ways.knows(reach_of(1))
+
+
+def test_a_few_hopeless_keywords_do_not_lengthen_a_rest_again_and_again():
+    fleet = Fleet()
+    assert max(fleet.run(-3, task=task)[0] for task in "abcde" * 10) == 5
+
+
+def test_a_day_without_tasks_is_not_learnt_as_the_sites_limit():
+    fleet = Fleet()
+    for status in (-3, *[1] * 50):
+        fleet.run(status)
+    fleet.ways.now += 86_400
+    for status in (*[1] * 10, *[-3] * 6, 1):
+        fleet.run(status)
+    assert fleet.ways.get("google", Way("server", 1)).interval < 5
 
 
 def test_a_server_that_asks_for_no_proxy_does_not_wait_for_them():

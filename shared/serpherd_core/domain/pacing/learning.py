@@ -37,7 +37,7 @@ class Lesson(NamedTuple):
 
     @property
     def digest(self) -> int:
-        return zlib.crc32(self.task_id.encode())
+        return zlib.crc32(self.task_id.encode()) % 100_000
 
 
 @dataclass
@@ -90,17 +90,19 @@ class Learning:
         if way in ways.pool.rotating:
             pace = _resting_if_blocked(pace, lesson, now)
         else:
-            if lesson.digest not in before.failed_tasks:
+            if is_new := lesson.digest not in before.failed_tasks:
                 pace = paces.after_captcha(paces.failed(pace, lesson.digest), lesson.began, now)
             if lesson.began >= before.cut_at or not before.rests:
-                pace = self._with_rest(pace, way, is_first=not before.cut_at)
+                pace = self._with_rest(pace, way, is_new, is_first=not before.cut_at)
         ways.put(site, way, pace)
         ways.put(site, way.group, _resting_if_blocked(ways.get(site, way.group), lesson, now))
 
-    def _with_rest(self, pace: Pace, way: Way, is_first: bool) -> Pace:
+    def _with_rest(self, pace: Pace, way: Way, is_new: bool, is_first: bool) -> Pace:
         now, is_proxy = self.ways.now, way.kind == "proxy"
         if is_proxy and self.fixed_rest:
             return paces.rested(pace, now, self.fixed_rest, 60 * self.fixed_rest)
+        if not is_new:
+            return _after_same_task(pace, now, LONGEST_REST[way.kind])
         streak = 2 * STREAK if pace.background.share else STREAK
         if pace.streak >= streak or pace.rests or (is_proxy and is_first):
             return paces.rested(pace, now, FIRST_REST, LONGEST_REST[way.kind], 2 * pace.interval)
@@ -117,19 +119,19 @@ class Learning:
     def _note_reach(self, lesson: Lesson, way: Way) -> None:
         """Set a proxy aside that this server cannot connect to, or that alone keeps failing."""
         ways, reach = self.ways, reach_of(lesson.server_id)
-        pace = ways.get(reach, way)
+        pace, tally = ways.get(reach, way), self.tallies.get(lesson.site)
+        # An error counts only where others get answers. Dead domains must set no proxy aside.
+        answered_at = tally.answered_at if tally else 0
         if lesson.got_through:
             pace = paces.recovered(pace, lesson.began, ways.now)
-        elif lesson.began >= pace.cut_at:
+        elif lesson.began >= pace.cut_at and (lesson.proxy_failed or answered_at > ways.now - 300):
             pace = pace if pace.streak else replace(pace, run_began=lesson.began)
             pace, is_gateway = paces.failed(pace, lesson.digest), way in ways.pool.rotating
             if lesson.proxy_failed:  # a gateway may have only lost one of its exits
                 is_out = not is_gateway or pace.streak >= ERROR_STREAK
             else:
-                others_work = any(t.answered_at > pace.run_began for t in self.tallies.values())
-                is_out = others_work and pace.streak >= (
-                    WIDE_STREAK if is_gateway else ERROR_STREAK
-                )
+                streak = WIDE_STREAK if is_gateway else ERROR_STREAK
+                is_out = answered_at > pace.run_began and pace.streak >= streak
             if is_out:
                 pace = paces.rested(pace, ways.now, *SET_ASIDE_SECONDS)
         ways.put(reach, way, pace)
@@ -153,7 +155,16 @@ class Learning:
 
 
 def _resting_if_blocked(pace: Pace, lesson: Lesson, now: float) -> Pace:
-    pace = paces.failed(pace, lesson.digest)
+    is_new, pace = lesson.digest not in pace.failed_tasks, paces.failed(pace, lesson.digest)
     if pace.streak < WIDE_STREAK or (pace.rests and lesson.began < pace.cut_at):
         return pace
+    if not is_new:
+        return _after_same_task(pace, now, LONGEST_WIDE_REST)
     return paces.rested(pace, now, FIRST_REST, LONGEST_WIDE_REST)
+
+
+def _after_same_task(pace: Pace, now: float, longest: float) -> Pace:
+    """A probe by a task that has failed here before repeats the rest, and does not double it."""
+    if not pace.rests:
+        return pace
+    return paces.rested(replace(pace, rests=pace.rests - 1), now, FIRST_REST, longest)

@@ -17,6 +17,8 @@ CUTS = {10: 1.5, 20: 1.25, LONGEST_CYCLE: 1.07}  # of the interval, for cycles u
 SHORTEST, LONGEST = 0.001, 3600  # intervals
 CATCH_UP_SECONDS = 0.25  # of a round's lateness, which the next tasks may make up for
 PROBE_SECONDS = 60  # how long a probe's result is waited for
+IDLE_SECONDS = 30
+REMEMBERED_TASKS = 24
 
 
 class Pace(Struct, frozen=True, omit_defaults=True):
@@ -43,6 +45,11 @@ UNPACED = Pace()
 
 def booked(pace: Pace, now: float) -> Pace:
     """One more task has started."""
+    if pace.run and now - max(pace.ready_at, pace.run_began) > IDLE_SECONDS:
+        # Time without tasks says nothing of what the site allows, so the run starts again.
+        pace = replace(
+            pace, run=0, run_began=now if pace.run_began >= pace.cut_at else pace.run_began
+        )
     if pace.rests:
         return replace(pace, ready_at=now + max(PROBE_SECONDS, pace.interval))
     if not pace.interval:
@@ -67,7 +74,8 @@ def failed(pace: Pace, task: int) -> Pace:
     """Count a task in the streak. One that fails wherever it goes counts only once."""
     if task in pace.failed_tasks:
         return pace
-    return replace(pace, streak=pace.streak + 1, failed_tasks=(*pace.failed_tasks[-3:], task))
+    failed_tasks = (*pace.failed_tasks, task)[-REMEMBERED_TASKS:]
+    return replace(pace, streak=pace.streak + 1, failed_tasks=failed_tasks)
 
 
 def recovered(pace: Pace, began: float, now: float) -> Pace:

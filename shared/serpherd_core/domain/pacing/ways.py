@@ -108,10 +108,6 @@ class Ways:
     def is_paced(self, site: str) -> bool:
         return bool(self.get(site, PROXIES).interval or self.get(site, SERVERS).interval)
 
-    def is_blocked(self, site: str) -> bool:
-        """Whether the latest tasks have all met captchas."""
-        return max(self.get(site, PROXIES).streak, self.get(site, SERVERS).streak) > 2
-
     def is_direct(self, site: str, server_id: int) -> bool:
         own = self.get(site, Way("server", server_id))
         return not self.pool or own.direct_run >= DIRECT_RESULTS
@@ -146,7 +142,7 @@ class Ways:
 
     def _next_proxy(self, server_id: int, trip: Trip) -> Way | None:
         site, reach, group = trip.site, reach_of(server_id), self.get(trip.site, PROXIES)
-        key = site, trip.country, self.knows(reach) and reach
+        key = site, self._turn_key(trip), self.knows(reach) and reach
         if group.ready_at > self.now or key in self._none_ready:
             return None
         ready: Iterator[Way] = (
@@ -157,7 +153,7 @@ class Ways:
         )
         if group.rests:  # the probe goes through a proxy that has done well
             paces = {way: self.get(site, way) for way in ready}
-            ready = iter(sorted(paces, key=lambda way: (paces[way].streak, not paces[way].run)))
+            ready = iter(sorted(paces, key=lambda way: (paces[way].streak, paces[way] is UNPACED)))
         if not (first := next(ready, None)):
             self._none_ready.add(key)
         return next(ready, first) if first and first.id == trip.avoid else first

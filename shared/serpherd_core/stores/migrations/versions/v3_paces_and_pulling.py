@@ -1,7 +1,4 @@
-"""Add paces, pulled servers and proxies' countries. Like the first, it can be run again.
-
-Version 2 also stores large answers apart in MongoDB, which version 1 cannot read.
-"""
+"""Add paces, pulled servers and proxies' countries. Like the first, it can be run again."""
 
 from typing import Any
 
@@ -17,8 +14,8 @@ from serpherd_core.stores.migrations.versions.v1_first_tables import (
     table,
 )
 
-revision = "2"
-down_revision = "1"
+revision = "3"
+down_revision = "2"
 
 COUNTS = ("successes", "captchas", "errors")
 SUM_COUNTS = f"""
