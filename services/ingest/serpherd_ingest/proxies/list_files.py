@@ -99,6 +99,8 @@ def _understood(fields: dict[str, str]) -> dict[str, str]:
             fields["scheme"] = usable
         elif old := next((each for each in named if each in ("socks4", "socks4a")), None):
             raise ValueError(f"is a {old} proxy, which workers cannot use; take the line out")
+        else:
+            raise ValueError("names a protocol other than http, https and socks5")
     if country := fields.pop("country", None):  # lists also say "Unknown", "ZZ" and the like
         fields |= {"country": code} if (code := _country_codes().get(country.casefold())) else {}
     return fields
