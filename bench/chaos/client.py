@@ -10,6 +10,7 @@ import httpx
 from tests.kit.api import Api
 
 RETRY_SECONDS = 0.5
+AT_ONCE = 30  # with thousands of open requests, httpx's pool would stall the workers too
 
 
 class Request(NamedTuple):
@@ -53,7 +54,7 @@ def plan(rng: Random, tasks: int, webhook_url: str) -> list[Request]:
 
 class Client:
     def __init__(self, api: Api) -> None:
-        self._api = api
+        self._api, self._turns = api, asyncio.Semaphore(AT_ONCE)
         self.accepted: dict[str, dict[str, Any]] = {}  # each task, as its 202 showed it
         self.answers: dict[str, set[tuple[str, ...]]] = {}  # the task ids given for each key
         self.cancels: dict[str, bool] = {}  # whether the task was cancelled, or had ended
@@ -61,7 +62,7 @@ class Client:
         self.statuses: Counter[int | str] = Counter()
 
     async def submit(self, requests: list[Request], seconds: float) -> None:
-        """Spread the requests evenly over that time, however the earlier ones are faring."""
+        """Spread the requests evenly over that time. During an outage they queue up."""
         pause = seconds / len(requests)
         await asyncio.gather(*(self._submit(r, f"k{n}", n * pause) for n, r in enumerate(requests)))
 
@@ -69,7 +70,9 @@ class Client:
         await asyncio.sleep(at)
         options = {"json": request.body, "headers": {"Idempotency-Key": key}}
         copies = (self.insist("POST", request.path, **options) for _ in range(request.copies))
-        for reply in await asyncio.gather(*copies):
+        async with self._turns:
+            replies = await asyncio.gather(*copies)
+        for reply in replies:
             if reply.status_code != 202 or len(reply.json()["tasks"]) != request.size:
                 return self.refusals.append(f"{key}: {reply.status_code} {reply.text[:200]}")
             tasks = {task["task_id"]: task for task in reply.json()["tasks"]}

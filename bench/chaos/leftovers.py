@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import time
 from collections import Counter
 from pathlib import Path
@@ -16,6 +17,7 @@ from serpherd_core.stores.tables import leases
 
 PATIENCE_SECONDS = 45  # with no change in the number of things left
 COMMAND_SECONDS = 300
+LISTED = 2000
 
 
 async def leftovers(info: StackInfo) -> dict[str, list[str]]:
@@ -35,7 +37,13 @@ async def leftovers(info: StackInfo) -> dict[str, list[str]]:
             ],
         }
 
+    async def pooled() -> int:
+        return sum([await pool.estimated_document_count() for pool in mongo.pools.values()])
+
     try:
+        before = math.inf
+        while before > (before := await pooled()) > LISTED:  # listing so many would slow the drain
+            await asyncio.sleep(10)
         count, changed_at = 0, time.monotonic()
         while any((left := await look()).values()):
             if count != (count := sum(map(len, left.values()))):

@@ -99,7 +99,7 @@ async def run(folder: Path, plan: ChaosPlan, say: Callable[[str], None]) -> Repo
         await injector.inflict(planned, folder, disk_seconds, bystander.corrupt)
         healed = time.monotonic()
         with suppress(TimeoutError):
-            await asyncio.wait_for(load, ANSWER_SECONDS)
+            await asyncio.wait_for(load, ANSWER_SECONDS + tasks / 100)
         of_bystander = [each async for each in bystander.end(folder)]
         left = await leftovers.leftovers(stack.info)
         drained = time.monotonic()

@@ -19,6 +19,7 @@ from serpherd_core.domain.tasks.task import Task
 from serpherd_core.domain.times import after
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores import mongo as m
+from serpherd_core.stores.sizes import Size
 
 INDEXES = {"deliveries": [m.index("receiver", "due")]}
 # How long a claimed delivery may queue in memory before its try must begin.
@@ -44,6 +45,7 @@ class DeliveryStore:
         self._durable = mongo.database.deliveries
         self._quick = self._durable.with_options(write_concern=m.REPAIRABLE)
         self._claim_seconds = claim_seconds(settings)
+        self.size = Size(self._quick)
 
     async def write(self, tasks: Iterable[Task]) -> None:
         """Bring finished tasks' documents up to date. One at a later turn is left alone."""
@@ -78,9 +80,6 @@ class DeliveryStore:
 
     async def existing(self, delivery_ids: Sequence[str]) -> list[str]:
         return await m.find_ids(self._quick, {"_id": m.among(delivery_ids)})
-
-    async def size(self) -> int:
-        return await self._quick.estimated_document_count()
 
     async def receivers_due(self, by: datetime) -> dict[str, datetime]:
         """Each receiver's earliest due time. This reads one index entry for each receiver."""

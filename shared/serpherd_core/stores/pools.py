@@ -17,6 +17,7 @@ from serpherd_core.domain.tasks.task import Task
 from serpherd_core.runtime import dispatches
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores import mongo as m
+from serpherd_core.stores.sizes import Size
 
 READY, UNFINISHED = {"stage": "ready"}, {"stage": {"$ne": "settling"}}
 BY_STAGE = "stage_1_due_1"
@@ -62,6 +63,7 @@ def progress_of(task: Task, now: datetime, settings: Settings) -> Progress | Non
 class PoolStore:
     def __init__(self, mongo: m.Mongo, settings: Settings) -> None:
         self._pools, self._settings = mongo.pools, settings
+        self._sizes = [Size(pool) for pool in self._pools.values()]
 
     async def add(self, tasks: Iterable[Task], now: datetime, session: m.Session) -> None:
         for kind, documents in self._documents(tasks, now).items():
@@ -189,9 +191,8 @@ class PoolStore:
         return counts
 
     async def size(self) -> int:
-        """How many documents both pools hold, from the store's own counters."""
-        counts = (pool.estimated_document_count() for pool in self._pools.values())
-        return sum(await asyncio.gather(*counts))
+        """About how many documents both pools hold."""
+        return sum(await asyncio.gather(*(size() for size in self._sizes)))
 
     async def foreign(self, kind: str) -> list[m.Document]:
         """Some of the documents that another program wrote."""

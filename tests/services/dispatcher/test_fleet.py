@@ -222,7 +222,8 @@ async def test_no_hot_query_scans_the_backlog(user, new_worker, receiver, stores
         await user.search(*keywords(20), engine="bing", webhook_url=receiver.url, wait=30)
     finally:
         await database.command("profile", 0)
-    queries = await database["system.profile"].find({"op": {"$ne": "insert"}}).to_list(None)
+    hot = {"op": {"$ne": "insert"}, "command.comment": {"$ne": "recount"}}
+    queries = await database["system.profile"].find(hot).to_list(None)
     await database["system.profile"].drop()
 
     assert len(queries) > 20

@@ -10,6 +10,7 @@ from pymongo import MongoClient
 
 from serpherd_core.runtime import clock
 from serpherd_core.stores import transactions
+from serpherd_core.stores.sizes import Size
 from serpherd_core.stores.task_lists import TaskFilter
 
 pytestmark = pytest.mark.parametrize("s", ["real"], indirect=True)
@@ -69,3 +70,18 @@ async def test_only_our_own_stalled_transactions_are_ended(s, monkeypatch):
         await s.transactions.run_past_stalled(lambda _: asyncio.sleep(0.6))
         theirs.commit_transaction()
     assert await s.mongo.database.keywords.count_documents({}) == 1
+
+
+async def test_a_size_is_right_although_a_crash_has_left_the_stores_counter_wrong(s, monkeypatch):
+    collection = s.mongo.database.deliveries
+    await collection.insert_many({} for _ in range(7))
+    estimate = collection.estimated_document_count
+
+    async def too_low():
+        return await estimate() - 5
+
+    monkeypatch.setattr(collection, "estimated_document_count", too_low)
+    size = Size(collection)
+    assert await size() == 7
+    await collection.insert_one({})
+    assert await size() == 8
