@@ -3,6 +3,8 @@
 Each freeze here lasts until the test has seen what it waits for. bench/faults.py has the times.
 """
 
+import asyncio
+
 import pytest
 from sqlalchemy import select
 
@@ -60,3 +62,4 @@ async def test_tasks_run_uncached_while_redis_is_frozen(stack, user, new_worker)
         return (await user.search("no redis", wait=30))[0]["cached"]
 
     await until(is_caching)
+    await asyncio.sleep(1)  # the other replicas ping twice a second, and the next test needs them

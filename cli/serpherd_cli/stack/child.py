@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import psutil
+
 from serpherd_cli.stack import logfile
 from serpherd_cli.stack.folder import DataFolder
 from serpherd_cli.stack.info import StackError
@@ -19,6 +21,7 @@ START_SECONDS = 180
 START_TRIES = 3
 STOP_SECONDS = 30
 STEADY_SECONDS = 10
+CHECK_SECONDS, FAILED_CHECKS = 5, 4
 
 # A child waits until it is on the roster, so none can outlive an `up` that is killed meanwhile.
 GATE = ("/bin/sh", "-c", 'read -r _ && exec "$@" </dev/null', "sh")
@@ -35,6 +38,8 @@ class Program:
     # Given the pid once the port is open; raises until the program is fit for use.
     probe: Callable[[int], Awaitable[object]] | None = None
     host: str = LOOPBACK
+    # For a program that can break without ending. It is restarted once this keeps raising.
+    check: Callable[[int], Awaitable[object]] | None = None
 
 
 def back_off(quick_deaths: int) -> float:
@@ -121,6 +126,7 @@ class Child:
                 stderr=output,
                 start_new_session=True,  # Ctrl-C reaches only us, and we stop children in order
             )
+        checking = asyncio.create_task(self._end_once_broken(process.pid))
         try:
             self._roster.add(process.pid)
             assert process.stdin
@@ -133,6 +139,7 @@ class Child:
                 await _wait(process, 2)
             return process.returncode
         finally:
+            checking.cancel()
             if process.returncode is None:
                 signal_group(process.pid, self._stop_signal or signal.SIGTERM)
                 signal_group(process.pid, signal.SIGCONT)  # a frozen child could not act on it
@@ -142,6 +149,31 @@ class Child:
             self._roster.remove(process.pid)
             self.pid = None
             self._changed()
+
+    async def _end_once_broken(self, pid: int) -> None:
+        """Until its first good check, it may only be slow to start."""
+        tries_left = START_SECONDS // CHECK_SECONDS
+        while check := self.program.check:
+            await asyncio.sleep(CHECK_SECONDS)
+            try:
+                async with asyncio.timeout(CHECK_SECONDS):
+                    await check(pid)
+                tries_left = FAILED_CHECKS
+            except (Exception, asyncio.CancelledError):  # drivers raise that too
+                if (own := asyncio.current_task()) and own.cancelling():
+                    return
+                tries_left -= not _is_stopped(pid)
+            if tries_left <= 0:
+                log.warning("%s runs, but has stopped working", self.program.name)
+                signal_group(pid, signal.SIGKILL)
+                return
+
+
+def _is_stopped(pid: int) -> bool:
+    """Whoever sent it SIGSTOP means to let it go on."""
+    with suppress(psutil.Error):
+        return psutil.Process(pid).status() == psutil.STATUS_STOPPED
+    return False
 
 
 async def _wait(process: asyncio.subprocess.Process, seconds: float) -> None:

@@ -1,5 +1,9 @@
 """RabbitMQ, with an Erlang port mapper of its own."""
 
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
 import aio_pika
 
 from serpherd_cli.stack.child import Program
@@ -22,7 +26,21 @@ def url(store: Store) -> str:
 async def start(store: Store, programs: Programs, supervisor: Supervisor) -> None:
     server = node(store, programs, "serpherd")
     await supervisor.start(port_mapper(server, programs))
-    await supervisor.start(server)
+    await supervisor.start(replace(server, check=partial(_stores_a_message, url(store))))
+
+
+async def _stores_a_message(address: str, pid: int) -> None:
+    """A full disk can end the writer of its quorum queues, and leave the rest of it running."""
+    async with await aio_pika.connect(address) as connection:
+        channel = await connection.channel()
+        arguments: dict[str, Any] = {
+            "x-queue-type": "quorum",
+            "x-max-length": 1,
+            "x-expires": 60_000,
+        }
+        # A new name in each life, since a queue that a crash has caught half made stays stuck.
+        queue = await channel.declare_queue(f"serpherd-up.{pid}", durable=True, arguments=arguments)
+        await channel.default_exchange.publish(aio_pika.Message(b""), queue.name)
 
 
 def port_mapper(server: Program, programs: Programs) -> Program:

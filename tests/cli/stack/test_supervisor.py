@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import sys
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -99,3 +100,21 @@ async def test_a_stop_at_the_instant_that_the_keepers_own_timer_fires_still_stop
     async with asyncio.timeout(20):
         await one.stop()
     assert one.pid is None
+
+
+async def test_a_child_that_runs_but_has_stopped_working_is_restarted(
+    folder, supervisor, monkeypatch
+):
+    async def check(_pid):
+        checks.append(None)
+        if is_broken:
+            raise ConnectionError
+
+    checks, is_broken = [], False
+    monkeypatch.setattr(child, "CHECK_SECONDS", 0.02)
+    await supervisor.start(replace(program(folder), check=check))
+    first = supervisor.pids("server")
+    await until(lambda: len(checks) > 2 * child.FAILED_CHECKS)
+    assert supervisor.pids("server") == first
+    is_broken = True
+    await until(lambda: supervisor.pids("server") not in ([], first))
