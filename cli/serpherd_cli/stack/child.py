@@ -40,6 +40,8 @@ class Program:
     host: str = LOOPBACK
     # For a program that can break without ending. It is restarted once this keeps raising.
     check: Callable[[int], Awaitable[object]] | None = None
+    # Called before a restart if it was found broken, or has twice ended as it started.
+    repair: Callable[[], None] | None = None
 
 
 def back_off(quick_deaths: int) -> float:
@@ -56,7 +58,7 @@ class Child:
         self._log = folder.path / "logs" / f"{program.name}.log"
         self._roster = folder.roster
         self._changed = changed
-        self._deaths = 0
+        self._deaths, self._was_broken = 0, False
         self._keeper: asyncio.Task[None] | None = None
         self._stop_signal: signal.Signals | None = None
 
@@ -103,7 +105,7 @@ class Child:
     async def _keep_running(self) -> None:
         quick_deaths = 0
         while True:
-            began = time.monotonic()
+            began, self._was_broken = time.monotonic(), False
             try:
                 ending = f"ended with status {await self._run()}"
             except OSError as error:
@@ -112,6 +114,8 @@ class Child:
             log.warning("%s %s; restarting it. See %s", self.program.name, ending, self._log)
             if time.monotonic() - began > STEADY_SECONDS:
                 quick_deaths = 0
+            if self.program.repair and (self._was_broken or quick_deaths):
+                self.program.repair()
             await asyncio.sleep(back_off(quick_deaths))
             quick_deaths += 1
 
@@ -165,6 +169,7 @@ class Child:
                 tries_left -= not _is_stopped(pid)
             if tries_left <= 0:
                 log.warning("%s runs, but has stopped working", self.program.name)
+                self._was_broken = True
                 signal_group(pid, signal.SIGKILL)
                 return
 

@@ -1,5 +1,6 @@
 """RabbitMQ, with an Erlang port mapper of its own."""
 
+import shutil
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -26,7 +27,11 @@ def url(store: Store) -> str:
 async def start(store: Store, programs: Programs, supervisor: Supervisor) -> None:
     server = node(store, programs, "serpherd")
     await supervisor.start(port_mapper(server, programs))
-    await supervisor.start(replace(server, check=partial(_stores_a_message, url(store))))
+    # A full disk can also leave its files damaged. They hold nothing that the sweep cannot rebuild.
+    empty = partial(shutil.rmtree, store.home / "data", ignore_errors=True)
+    await supervisor.start(
+        replace(server, check=partial(_stores_a_message, url(store)), repair=empty)
+    )
 
 
 async def _stores_a_message(address: str, pid: int) -> None:

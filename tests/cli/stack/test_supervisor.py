@@ -118,3 +118,10 @@ async def test_a_child_that_runs_but_has_stopped_working_is_restarted(
     assert supervisor.pids("server") == first
     is_broken = True
     await until(lambda: supervisor.pids("server") not in ([], first))
+
+
+async def test_a_child_that_keeps_ending_as_it_starts_is_repaired(folder, supervisor, tmp_path):
+    (damage := tmp_path / "damage").touch()
+    fragile = program(folder, f"import os\nassert not os.path.exists({str(damage)!r})")
+    await supervisor.start(replace(fragile, repair=damage.unlink))
+    assert not damage.exists()
