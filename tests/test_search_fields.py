@@ -20,6 +20,7 @@ SAMPLES = {
     "geo_location": ({"lat": 1.5, "lng": 2.5}, "--geo=1.5,2.5", "1.5,2.5"),
     "language": ("de", "--language=de", "de"),
     "country": ("DE", "--country=DE", "DE"),
+    "location": ("Head office", "--location=Head office", "Head office"),
 }
 VALUES, OPTIONS, TYPED = ({name: row[n] for name, row in SAMPLES.items()} for n in range(3))
 

@@ -6,7 +6,19 @@ from typing import Annotated
 import typer
 
 from serpherd_cli import backups, demo, operate, up, worker
-from serpherd_cli.commands import anchors, keywords, proxies, search, servers, status, tasks, users
+from serpherd_cli.commands import (
+    anchors,
+    keyword_imports,
+    keywords,
+    many_keywords,
+    projects,
+    proxies,
+    search,
+    servers,
+    status,
+    tasks,
+    users,
+)
 
 app = typer.Typer(
     help="Serpherd: a self-hosted master API for search scraping.",
@@ -26,7 +38,11 @@ app.command(rich_help_panel=USE)(search.search)
 app.command(rich_help_panel=USE)(status.status)
 app.command(rich_help_panel=USE)(users.usage)
 app.add_typer(anchors.app, name="anchors", rich_help_panel=USE)
+keywords.app.add_typer(keyword_imports.app)
+keywords.app.add_typer(many_keywords.app)
 app.add_typer(keywords.app, name="keywords", rich_help_panel=USE)
+app.add_typer(projects.app, name="projects", rich_help_panel=USE)
+app.command(rich_help_panel=USE)(projects.locations)
 app.add_typer(tasks.tasks, name="tasks", rich_help_panel=USE)
 app.add_typer(tasks.batches, name="batches", rich_help_panel=USE)
 app.add_typer(users.keys, name="keys", rich_help_panel=USE)

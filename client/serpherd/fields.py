@@ -1,11 +1,14 @@
 """The keyword arguments of requests. The server checks them; docs/api.md describes them."""
 
 from collections.abc import Sequence
+from datetime import date, datetime
 from typing import Any, Literal, TypedDict
 
 from serpherd.models.search_options import SearchArguments
+from serpherd.models.tracking import Feature, Movement
 
 Names = Sequence[str]  # or one name as a plain string
+Moment = date | datetime | str | None  # a day is a whole day in UTC
 
 
 class Handling(TypedDict, total=False):
@@ -20,6 +23,7 @@ class Handling(TypedDict, total=False):
 class SearchFields(SearchArguments, total=False):
     engines: Names
     devices: Names
+    locations: Sequence[str]
 
 
 class AnchorFields(TypedDict, total=False):
@@ -44,20 +48,59 @@ class Schedule(TypedDict, total=False):
     webhook_url: str | None
 
 
-class KeywordTracking(SearchFields, Schedule, total=False):
-    domain: str | None
+class KeywordDefaults(SearchFields, Schedule, total=False):
     subdomains: bool
     alert_places: int
 
 
+class KeywordTracking(KeywordDefaults, total=False):
+    project_id: str | None
+    domain: str | None
+    volume: int | None
+
+
+class ProjectFields(KeywordDefaults, total=False):
+    competitors: Names
+
+
+class ProjectChange(ProjectFields, total=False):
+    name: str
+    domain: str
+
+
 class AnchorTracking(AnchorFields, Schedule, total=False):
-    pass
+    project_id: str | None
 
 
-class TrackerFilter(TypedDict, total=False):
+class Filters(TypedDict, total=False):
     tag: str | None
     status: Literal[0, 1] | None
     text: str | None
+
+
+class TrackerFilter(Filters, total=False):
+    project_id: str | None
+
+
+class ReportFilter(Filters, total=False):
+    site: str | None
+    location: str | None
+    country: str | None
+    engine: str | None
+    device: str | None
+
+
+class KeywordFilter(TrackerFilter, ReportFilter, total=False):
+    movement: Movement | None
+    over: Literal["check", "day", "week", "month"] | None
+    feature: Feature | None
+
+
+class Where(KeywordFilter, total=False):
+    """The trackers for a change to many. Anchors take only the filters of `TrackerFilter`."""
+
+    ids: Sequence[str]
+    all: bool
 
 
 class ServerFields(TypedDict, total=False):

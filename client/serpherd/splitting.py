@@ -22,7 +22,7 @@ def encode(value: object) -> bytes:
 def bodies(keywords: Iterable[str], options: Mapping[str, Any]) -> Iterator[bytes]:
     """Requests for each distinct keyword, in order. An empty list is left for the API to refuse."""
     tasks_each = 1
-    for name in ("engines", "devices"):
+    for name in ("engines", "devices", "locations"):
         tasks_each *= len(set(listed(options.get(name) or ()))) or 1
     most = max(1, TASK_LIMIT // tasks_each)
     room = BODY_LIMIT - len(encode({**options, "keywords": []}))

@@ -19,10 +19,13 @@ from serpherd_console.pages import (
     anchors,
     batches,
     fleet,
+    imports,
     keywords,
     login,
     overview,
+    projects,
     proxies,
+    reports,
     search,
     tasks,
     users,
@@ -30,7 +33,11 @@ from serpherd_console.pages import (
 from serpherd_console.rendering import is_poll, render
 from serpherd_console.visits import require_same_origin
 
-PAGES = (login, overview, search, batches, tasks, keywords, anchors, fleet, proxies, users, account)
+# `imports` goes before `keywords`, which would take its pages' names for ids.
+PAGES = (
+    *(login, overview, search, batches, tasks, projects, reports, imports, keywords, anchors),
+    *(fleet, proxies, users, account),
+)
 
 
 def _as_refusal(error: Exception) -> RefusedError:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from itertools import count, groupby
 from typing import NamedTuple
 
@@ -52,6 +52,7 @@ class LineChart(NamedTuple):
     lines: list[Line]
     x_ticks: list[Tick]
     y_ticks: list[Tick]
+    marks: Sequence[Tick] = ()
 
 
 Ranks = Sequence[tuple[datetime, int | None]]
@@ -123,8 +124,11 @@ def sparkline(positions: Sequence[int | None]) -> str:
     )
 
 
-def rank_history(sites: dict[str, Ranks]) -> LineChart:
-    """A line for each site, with position 1 at the top and a gap where it did not rank."""
+def rank_history(sites: dict[str, Ranks], breaks: Sequence[tuple[datetime, str]] = ()) -> LineChart:
+    """A line for each site, with position 1 at the top and a gap where it did not rank.
+
+    No line crosses a break, which is the first check of a changed search.
+    """
     moments = sorted({moment for ranks in sites.values() for moment, _ in ranks})
     if not moments:
         return LineChart([], [], [])
@@ -133,10 +137,14 @@ def rank_history(sites: dict[str, Ranks]) -> LineChart:
     step = round_step(max(worst, 10) / 5)
     bottom = step * math.ceil(max(worst, 10) / step)
 
+    def x(moment: datetime) -> float:
+        return _between((moment - first).total_seconds(), 0, span.total_seconds())
+
     def line(name: str, ranks: Ranks) -> Line:
+        ranks = [*((moment, None) for moment, _ in breaks), *ranks]
         dots = [
             Dot(
-                _between((moment - first).total_seconds(), 0, span.total_seconds()),
+                x(moment),
                 _between(position, 1, bottom),
                 f"{name}: position {position}, {moment:%Y-%m-%d %H:%M} UTC",
             )
@@ -155,4 +163,30 @@ def rank_history(sites: dict[str, Ranks]) -> LineChart:
         [line(name, ranks) for name, ranks in sites.items()],
         [Tick(round(at, 2), f"{first + span * at / 100:{style}}") for at in places],
         [Tick(_between(position, 1, bottom), str(position)) for position in positions],
+        [Tick(x(moment), label) for moment, label in breaks],
     )
+
+
+def trend(values: Sequence[tuple[date, float | None]], unit: str = "") -> LineChart:
+    """A figure for each day. Without a unit it is a position, and so has 1 at the top."""
+    known = [value for _, value in values if value is not None]
+    if not known:
+        return LineChart([], [], [])
+    first, days = values[0][0], (values[-1][0] - values[0][0]).days
+    step = round_step(max(known) / 4)
+    end = step * max(math.ceil(max(known) / step), 2)
+    levels = range(0, end + 1, step) if unit else sorted({1, *range(step, end + 1, step)})
+
+    def y(value: float) -> float:
+        return 100 - _between(value, 0, end) if unit else _between(value, 1, end)
+
+    dots = [
+        None
+        if value is None
+        else Dot(_between((day - first).days, 0, days), y(value), f"{day}: {value:g}{unit}")
+        for day, value in values
+    ]
+    line = Line("", [dot for dot in dots if dot], _path([dot and (dot.x, dot.y) for dot in dots]))
+    style, shown = "%b %Y" if days > 300 else "%b %d", sorted({days * n // 3 for n in range(4)})
+    x_ticks = [Tick(_between(n, 0, days), f"{first + timedelta(n):{style}}") for n in shown]
+    return LineChart([line], x_ticks, [Tick(y(level), f"{level}{unit}") for level in levels])

@@ -1,7 +1,7 @@
 """Numbers and times as people read them."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 UNITS = ((2 * 86_400, 86_400, "d"), (2 * 3600, 3600, "h"), (120, 60, "min"), (10, 1, "s"))
 STATUSES = {1: "success", 0: "unknown", -1: "error", -2: "not found", -3: "captcha"}
@@ -13,6 +13,18 @@ def number(value: int) -> str:
 
 def rate(value: float) -> str:
     return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+
+
+def figure(value: float | None, unit: str = "") -> str:
+    return "–" if value is None else f"{value:,.1f}{unit}"
+
+
+def day(moment: date) -> str:
+    return f"{moment.day} {moment:%b %Y}"
+
+
+def feature(name: str) -> str:
+    return name.replace("_", " ").capitalize().replace("Ai ", "AI ")
 
 
 def counted(value: int, noun: str, plural: str = "") -> str:
@@ -59,5 +71,8 @@ def indented(value: object) -> str:
 
 FILTERS = {
     each.__name__: each
-    for each in (number, rate, counted, percent, duration, age, relative, exact, status, indented)
+    for each in (
+        *(number, rate, figure, counted, percent, status, feature, indented),
+        *(duration, age, relative, exact, day),
+    )
 }

@@ -1,6 +1,7 @@
 """What was typed into a form, and what the API found wrong with it."""
 
 import re
+from base64 import b64decode
 from types import TracebackType
 from typing import Any
 
@@ -11,7 +12,7 @@ from starlette.types import Message
 from serpherd_console.api import RefusedError
 
 KIB, MIB = 1 << 10, 1 << 20
-LOGIN_LIMIT, FORM_LIMIT, UPLOAD_LIMIT = 16 * KIB, 4 * MIB, 21 * MIB
+LOGIN_LIMIT, FORM_LIMIT, UPLOAD_LIMIT = 16 * KIB, 4 * MIB, 28 * MIB  # a file may come as base64
 
 ITEM = re.compile(r"(\w+)\[(\d+)\]")
 NAMED = re.compile(r"(\w+): (.+)")
@@ -20,9 +21,12 @@ NAMED = re.compile(r"(\w+): (.+)")
 class Form:
     """Within `with form:`, a refusal is noted beside its field and the block ends early."""
 
-    def __init__(self, typed: FormData | None = None, file: bytes = b"") -> None:
+    def __init__(
+        self, typed: FormData | None = None, file: bytes = b"", has_upload: bool = False
+    ) -> None:
         self.was_sent = typed is not None
         self.file = file
+        self.has_upload = has_upload  # the file was chosen just now
         self.refusal: RefusedError | None = None
         self._typed = typed or FormData()
 
@@ -72,10 +76,15 @@ class Form:
         shown = self.chosen(f"was.{name}")
         return bool(shown) and _parts(self.chosen(name)) == _parts(shown)
 
+    def entered(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """For something new: only what was changed and is not blank, so that defaults hold."""
+        return {name: v for name, v in self.changed(fields).items() if v not in (None, [])}
+
     def errors(self, name: str) -> list[str]:
         found = errors_by_field(self.refusal) if self.refusal else {}
         holds_rows = name == ("file" if self.file else "list")
-        return found.get(name, []) + (found.get("rows", []) if holds_rows else [])
+        own = found.get(name, []) + (found.get("locations", []) if name == "location" else [])
+        return own + (found.get("rows", []) if holds_rows else [])
 
 
 def _parts(values: list[str]) -> list[str]:
@@ -115,4 +124,9 @@ async def read_form(request: Request, limit: int) -> Form:
 
     async with Request(request.scope, receive).form(max_files=1, max_part_size=limit) as typed:
         upload = typed.get("file")
-        return Form(typed, await upload.read() if isinstance(upload, UploadFile) else b"")
+        content = await upload.read() if isinstance(upload, UploadFile) else b""
+        try:  # a previewed file comes back with the form, since the console stores nothing
+            kept = b64decode(str(typed.get("kept_file", "")))
+        except ValueError:
+            raise RefusedError(400, "The file came back damaged. Choose it again.") from None
+        return Form(typed, content or kept, has_upload=bool(content))

@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from serpherd.models import rows
+from serpherd.models.search_options import describe_search
 from serpherd_console import charts, cookies, formats
 from serpherd_console.forms import Form
 from serpherd_console.guards import is_web_link
@@ -19,7 +20,7 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.filters.update(formats.FILTERS, sparkline=charts.sparkline)
+TEMPLATES.filters.update(formats.FILTERS, sparkline=charts.sparkline, where=describe_search)
 TEMPLATES.globals["result_rows"] = rows
 TEMPLATES.tests["web_link"] = is_web_link
 

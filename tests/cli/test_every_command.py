@@ -98,3 +98,59 @@ async def test_trackers(run, new_worker, kind, add, status, detail):
     assert "a.example" in await run(kind, detail, tracker["id"])
     await run(kind, "remove", tracker["id"], "--yes")
     assert await run(kind, "list", "--json") == []
+
+
+async def test_projects_imports_and_changes_to_many(run, user):
+    assert "Austin, Texas" in await run("locations", "austin")
+    options = "--domain", "shop.example", "--competitor", "b.example", "--location", "Austin, TX"
+    [project] = await run("projects", "add", "Shop", *options, "--json")
+    inside = "--project", project["id"]
+    assert "Tea shop" in await run("projects", "edit", project["id"], "--name", "Tea shop")
+    text = "term,2026-01-05,2026-01-06\ntea,9,2\ncup,1,-\n"
+    done = await run(
+        "keywords", "import-history", "-", *inside, "--column", "keyword:term", "--json", stdin=text
+    )
+    assert (done["created"], done["checks"]) == (2, 4)
+    report = await run("projects", "report", project["id"], "--since", "2026-01-06")
+    assert re.search(r"tea +google, desktop, Austin, Texas +9 +2", report)
+
+    assert (
+        await run(
+            "keywords",
+            "edit-many",
+            *inside,
+            "--movement",
+            "left",
+            "--add-tag",
+            "lost",
+            "--pause",
+            "--json",
+        )
+    )["count"] == 1
+    assert "unranked (left)" in await run("keywords", "list", "--tag", "Lost", "--paused")
+    assert ",ranked,2," in await run("keywords", "export", "--ranks", "--sort", "position", *inside)
+    assert "01-05" not in await run("keywords", "export", "--history", "--since", "2026-01-06")
+    assert (
+        await run(
+            "keywords", "import", "-", *inside, "--update", "--json", stdin="keyword,volume\ntea,5"
+        )
+    )["updated"] == 1
+    queued = await run("keywords", "run-many", "--all", "--json")
+    assert queued["count"] + queued["skipped_count"] == 2
+    assert (await run("keywords", "remove-many", "--text", "cup", "--yes", "--json"))["count"] == 1
+    assert done["import_id"] in await run("keywords", "imports")
+    assert (await run("keywords", "undo", done["import_id"], "--yes", "--json"))["created"] == 1
+
+    email = (await user.get("/me"))["email"]
+    assert re.search(
+        f"{email} +viewer", await run("projects", "members", project["id"], "--viewer", email)
+    )
+    assert email not in await run("projects", "members", project["id"], "--remove", user.id)
+    assert (
+        "Tea shop"
+        in (await user.http.get((await run("projects", "share", project["id"])).strip())).text
+    )
+    await run("projects", "share", project["id"], "--revoke")
+    assert (await run("keys", "add", "--read-only", "--json"))["read_only"]
+    await run("projects", "remove", project["id"], "--yes")
+    assert await run("projects", "list", "--json") == []

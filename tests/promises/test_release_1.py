@@ -158,6 +158,15 @@ async def test_its_data_its_client_and_its_worker_still_work(
         async with Api(stack.info.api_url, key) as admin:
             for path, answer in (await answers(admin)).items():
                 assert is_kept(before[path], answer), (path, before[path], answer)
+            ranked, crawled = await admin.items("/projects")
+            assert (ranked["domain"], crawled["domain"]) == ("a.example", "blog.example")
+            report = await admin.get(f"/projects/{ranked['id']}/report", location="1, 2", tag="T")
+            assert (report["top3"], report["visibility"], len(report["series"]) > 0) == (
+                1,
+                100,
+                True,
+            )
+            assert len(await admin.items("/anchors", project_id=crawled["id"])) == 1
             await admin.post("/auth/login", {"email": "ann@example.com", "password": "long enough"})
 
             receiver.respond, receiver.calls = None, []

@@ -62,18 +62,20 @@ def add(
     timezone: o.Timezone = None,
     tags: o.Tags = None,
     webhook: o.Webhook = None,
+    project: o.ProjectId = None,
 ) -> None:
     """Track an anchor, to hear when a link is lost or found."""
     fields = o.given(
         target=target, schedule=schedule, timezone=timezone, tags=tags, webhook_url=webhook
     )
+    fields |= o.given(project_id=project)
     _list(session, [session.client.track_anchor(site, keys, **fields)])
 
 
 @subcommand(app, "list")
-def list_anchors(session: "Session", tag: o.Tag = None) -> None:
+def list_anchors(session: "Session", tag: o.Tag = None, project: o.ProjectId = None) -> None:
     """The tracked checks."""
-    _list(session, list(session.client.anchors(tag=tag)))
+    _list(session, list(session.client.anchors(tag=tag, project_id=project)))
 
 
 @subcommand(app, "edit")
@@ -84,10 +86,12 @@ def edit(
     schedule: o.Cron = None,
     timezone: o.Timezone = None,
     webhook: o.Webhook = None,
+    project: o.ProjectId = None,
 ) -> None:
     """Pause or resume a tracked check, or change its schedule."""
     status = None if active is None else int(active)
     fields = o.given(status=status, schedule=schedule, timezone=timezone, webhook_url=webhook)
+    fields |= o.given(project_id=project)
     _list(session, [session.client.change_anchor(anchor_id, **fields)])
 
 

@@ -22,20 +22,22 @@ def read_keywords(
 ) -> list[str]:
     """Parse a file as `POST /keywords/import` does, so that it means the same to both."""
     from serpherd_core.web.problems import ProblemError
-    from serpherd_ingest.files.tables import read_table
-    from serpherd_ingest.trackers.kinds import KEYWORDS
+    from serpherd_ingest.files.tables import Layout, read_table
+    from serpherd_ingest.imports.headings import KEYWORD_COLUMNS
 
     try:
-        table = read_table(content, KEYWORDS.import_columns, encoding=encoding)
+        table = read_table(content, KEYWORD_COLUMNS, Layout.model_construct(encoding=encoding))
     except ProblemError as error:
         fail(f"{name}: {error.detail.removeprefix('file: ')}.", Exit.USAGE)
     if table.encoding not in (None, "utf-8", encoding):
         note(f"{name}: was read as {table.encoding}. If that is wrong, give --encoding.")
-    key = KEYWORDS.import_columns.key
+    key = KEYWORD_COLUMNS.key
     if blank := [record.row for record in table.records if key not in record.cells]:
         fail(f"{name}: row {blank[0]} has no keyword. Fill it in, or delete the row.", Exit.USAGE)
     if table.header_row and table.header_row > 1:
         note(f"{name}: row {table.header_row} is taken as the header, and all above it as a title.")
     if unused := {field for record in table.records for field in record.cells} - {key}:
         note(f"{name}: a search reads only the keywords, not {', '.join(sorted(unused))}.")
+    for remark in table.notes:
+        note(f"{name}: {remark}")
     return [record.cells[key] for record in table.records]

@@ -63,3 +63,6 @@ Cron = Annotated[
 Timezone = Annotated[str | None, typer.Option(help="Of the schedule.", show_default="UTC")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Active = Annotated[bool | None, typer.Option("--resume/--pause", show_default=False)]
+ProjectId = Annotated[str | None, typer.Option("--project", "-p", help="A project's id.")]
+Since = Annotated[str | None, typer.Option(help="A day or a time in UTC, such as 2026-01-31.")]
+Until = Annotated[str | None, typer.Option(help="The last day or time to include.")]

@@ -78,7 +78,9 @@ def pairs(*rows: tuple[str, object]) -> Table:
 
 def subject(task: Task) -> str:
     if task.kind == "keyword":
-        return f"{task.keyword} ({task.engine}, {task.device})"
+        return (
+            f"{task.keyword} ({', '.join(filter(None, (task.engine, task.device, task.location)))})"
+        )
     return f"{', '.join(task.anchor_key or ())} on {task.domain}"
 
 

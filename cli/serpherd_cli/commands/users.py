@@ -87,17 +87,21 @@ def list_keys(session: "Session") -> None:
     """Your API keys."""
     session.listing(
         session.client.api_keys(),
-        ("Id", "Name", "Starts with", "Created"),
-        lambda key: (key.id, key.name, key.prefix, key.created_at),
+        ("Id", "Name", "Starts with", "Read-only", "Created"),
+        lambda key: (key.id, key.name, key.prefix, key.read_only, key.created_at),
     )
 
 
 @subcommand(keys, "add")
-def add_key(session: "Session", name: Annotated[str, typer.Argument()] = "API key") -> None:
+def add_key(
+    session: "Session",
+    name: Annotated[str, typer.Argument()] = "API key",
+    read_only: Annotated[bool, typer.Option("--read-only", help="It may change nothing.")] = False,
+) -> None:
     """Make an API key, and print it this once."""
     from serpherd_cli.commands.tables import plain
 
-    key = session.client.add_api_key(name)
+    key = session.client.add_api_key(name, read_only=read_only)
     session.show(key, plain(key.key))
 
 

@@ -1,18 +1,28 @@
 """What `demo --keep` adds, through the API, so that no page of the console is empty."""
 
+import random
 import secrets
+from datetime import UTC, datetime, timedelta
+from itertools import accumulate
 
 from serpherd import AsyncClient, Submitted
 from serpherd_cli.demo.site import SHOP, DemoSite
 from serpherd_cli.demo.tour import ANCHOR, KEYWORDS
 from serpherd_cli.stack.stack import Stack
 
-TRACKED = KEYWORDS[:3]
-
 
 async def add_sample_data(client: AsyncClient, site: DemoSite, stack: Stack) -> None:
-    await _track_ranks(client, site, stack)
-    anchor = await client.track_anchor(site.url, ANCHOR, tags=["backlinks"])
+    project = await client.add_project(
+        "Sample data: The Kettle",
+        site.url + SHOP,
+        competitors=[f"{site.url}/shops/{name}/" for name in ("hillside", "lotus", "clay")],
+        engines=["local"],
+    )
+    await client.import_history(_made_up_ranks(), project_id=project.id, status=0)
+    await _track_ranks(client, site, stack, project.id)
+    anchor = await client.track_anchor(
+        site.url, ANCHOR, tags=["backlinks"], project_id=project.id, target=None
+    )
     await _finish(client, await client.run_anchor(anchor.id))
     await _leave_tasks_in_other_states(client)
     for host in ("proxy-1.example", "proxy-2.example"):  # inactive, so never given to a worker
@@ -20,11 +30,25 @@ async def add_sample_data(client: AsyncClient, site: DemoSite, stack: Stack) -> 
     await client.add_user(email="analyst@example.com", password=secrets.token_urlsafe())
 
 
-async def _track_ranks(client: AsyncClient, site: DemoSite, stack: Stack) -> None:
+def _made_up_ranks() -> bytes:
+    """A month of past ranks, in a file with a column for each day."""
+    chance, today = random.Random(1), datetime.now(UTC).date()
+    lines = [
+        ",".join(["keyword,tags,volume", *(str(today - timedelta(n)) for n in range(30, 0, -1))])
+    ]
+    for keyword in KEYWORDS:
+        steps = [chance.choice((-1, -1, 0, 0, 0, 0, 1)) for _ in range(29)]
+        places = accumulate(
+            steps, lambda at, step: min(max(at + step, 1), 12), initial=chance.randint(5, 12)
+        )
+        cells = (str(place) if place <= 10 else "-" for place in places)
+        lines.append(",".join([keyword, "sample", str(chance.randint(1, 40) * 100), *cells]))
+    return "\n".join(lines).encode()
+
+
+async def _track_ranks(client: AsyncClient, site: DemoSite, stack: Stack, project_id: str) -> None:
     """Check a shop's ranks once for each edition of its page."""
-    tracked = await client.track_keywords(
-        TRACKED, engines=["local"], domain=site.url + SHOP, tags=["kettle"]
-    )
+    tracked = await client.track_keywords(KEYWORDS, project_id=project_id, status=1, update=True)
     for edition in site.editions:
         if site.pages[SHOP] is not edition:
             # A worker keeps its index for five minutes, and one that restarts crawls again.

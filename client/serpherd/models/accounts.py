@@ -32,6 +32,7 @@ class Login(Model):
 class ApiKey(Record):
     name: str
     prefix: str
+    read_only: bool = False
 
 
 class NewApiKey(ApiKey):

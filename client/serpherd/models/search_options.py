@@ -1,6 +1,6 @@
 """A keyword's search options, in the three forms that clients and workers meet them in."""
 
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from pydantic import BaseModel
 
@@ -15,6 +15,7 @@ class SearchArguments(TypedDict, total=False):
     geo_location: dict[str, float] | None
     language: str | None
     country: str | None
+    location: str | None
 
 
 class SearchOptions(BaseModel):
@@ -26,6 +27,7 @@ class SearchOptions(BaseModel):
     search_image: bool = False
     language: str | None = None
     country: str | None = None
+    location: str | None = None
 
 
 class TaskSearchOptions(BaseModel):
@@ -38,3 +40,17 @@ class TaskSearchOptions(BaseModel):
     geo_location: dict[str, float] | None = None
     language: str | None = None
     country: str | None = None
+    location: str | None = None
+
+
+def place_name(location: str | None, geo_location: dict[str, float] | None) -> str | None:
+    """A place's name, or else its coordinates."""
+    return location or ("{lat:g}, {lng:g}".format_map(geo_location) if geo_location else None)
+
+
+def describe_search(search: Any) -> str:
+    """What tells the searches for one keyword apart, such as `Austin, Texas · US · en`."""
+    apple, results = search.device_os and "Apple", search.result_num or 10
+    place = place_name(search.location, search.geo_location)
+    parts = place, search.country, search.language, apple, results != 10 and f"top {results}"
+    return " · ".join(str(part) for part in parts if part)

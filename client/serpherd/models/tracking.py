@@ -1,13 +1,28 @@
 """Tracked keywords and anchor checks, their history and their alerts."""
 
-from datetime import datetime
-from typing import Literal
+from datetime import date, datetime
+from typing import Generic, Literal
 
-from serpherd.models.base import Model
+from serpherd.models.base import Model, Page, T
 from serpherd.models.search_options import SearchOptions
 
 RankStatus = Literal["ranked", "unranked", "failed"]
 AnchorStatus = Literal["found", "missing", "failed"]
+Movement = Literal["rose", "fell", "entered", "left", "same"]
+Feature = Literal["ai_overview", "featured_snippet", "local_pack", "top_stories", "people_also_ask"]
+SortKey = Literal[
+    "created",
+    "-created",
+    "keyword",
+    "-keyword",
+    "position",
+    "-position",
+    "change",
+    "-change",
+    "volume",
+    "-volume",
+]
+RunState = Literal["waiting", "running", "retrying"]
 
 
 class RankCheck(Model):
@@ -21,6 +36,20 @@ class RankCheck(Model):
     position: int | None
     link: str | None
     depth: int
+    location: str | None = None
+    features: dict[str, bool] | None = None
+    error: str | None = None
+    imported: bool = False
+    search: str | None = None
+    changed_since: Literal["place", "search"] | None = None
+
+
+class Move(Model):
+    """A position against an earlier one. `change` is the places gained, if both are ranked."""
+
+    previous: int | None
+    change: int | None
+    movement: Movement
 
 
 class Rank(RankCheck):
@@ -29,6 +58,12 @@ class Rank(RankCheck):
     best: int | None
     change: int | None
     recent: list[int | None]
+    movement: Movement | None = None
+    answered_at: datetime | None = None
+    last_position: int | None = None
+    day: Move | None = None
+    week: Move | None = None
+    month: Move | None = None
 
 
 class Competitor(Model):
@@ -72,6 +107,8 @@ class Tracked(Model):
     last_run_at: datetime | None
     created_at: datetime
     updated_at: datetime
+    project_id: str | None = None
+    run_state: RunState | None = None
 
 
 class TrackedKeyword(Tracked, SearchOptions):
@@ -83,6 +120,7 @@ class TrackedKeyword(Tracked, SearchOptions):
     subdomains: bool
     alert_places: int
     ranks: list[Rank]
+    volume: int | None = None
 
 
 class TrackedAnchor(Tracked):
@@ -96,6 +134,96 @@ class TrackedAnchor(Tracked):
     link_count: int
 
 
+class NotApplied(Model):
+    """A tracker that exists, and the fields in which the request differs from it."""
+
+    id: str
+    row: int | None = None
+    name: str
+    fields: list[str]
+    cause: str | None = None  # None if only `update` was missing
+
+
+class Tracking(Page[T], Generic[T]):
+    """The trackers that a request stands for, new or not."""
+
+    created: int = 0
+    updated: int = 0
+    not_applied: list[NotApplied] = []
+
+
+class Totals(Model):
+    """Each keyword, place, engine and device once, by its latest answered check."""
+
+    counted: int
+    ranked: int
+    top3: int
+    top10: int
+    average_position: float | None
+    visibility: float | None
+
+
+class TrackerPage(Page[T], Generic[T]):
+    total: int = 0
+    totals: Totals | None = None
+
+
+class Used(Model):
+    name: str
+    count: int
+
+
+class FilterValues(Model):
+    """What there is to filter by, the commonest first."""
+
+    tags: list[Used]
+    sites: list[Used]
+    locations: list[Used]
+    countries: list[Used]
+    engines: list[Used]
+
+
+class Skipped(Model):
+    id: str
+    name: str
+    message: str
+
+
+class TrackersChanged(Model):
+    """`count` trackers were acted on. `skipped` names the first of the others, with the cause."""
+
+    count: int
+    skipped_count: int = 0
+    skipped: list[Skipped] = []
+
+
+class RepeatedRow(Model):
+    row: int
+    same_as: int
+
+
+class FilePreview(Model):
+    """How a file would be read. `fields` has each column's field, or null."""
+
+    header_row: int | None
+    encoding: str | None
+    headings: list[str]
+    fields: list[str | None]
+    rows: list[list[str]]
+    known_fields: list[str]
+
+
+class ImportRecord(Model):
+    """An import that can still be undone."""
+
+    id: str
+    project_id: str | None
+    created_at: datetime
+    created: int
+    updated: int
+    checks: int
+
+
 class TrackerImport(Model):
     """What an import did, or with `dry_run` would do."""
 
@@ -106,6 +234,29 @@ class TrackerImport(Model):
     header_row: int | None
     ignored_columns: list[str]
     encoding: str | None = None  # None for a workbook
+    import_id: str | None = None
+    updated: int = 0
+    repeated: int = 0
+    repeated_rows: list[RepeatedRow] = []
+    not_applied: list[NotApplied] = []
+    not_applied_count: int = 0
+    notes: list[str] = []
+
+
+class HistoryImport(Model):
+    """`checks` ranks were added, and `existing` were there already. `created` counts trackers."""
+
+    dry_run: bool
+    import_id: str | None
+    rows: int
+    created: int
+    checks: int
+    existing: int
+    first_day: date | None
+    last_day: date | None
+    ignored_columns: list[str]
+    encoding: str | None
+    notes: list[str]
 
 
 class KeywordImport(TrackerImport):

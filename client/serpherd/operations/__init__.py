@@ -3,6 +3,9 @@
 from serpherd.methods import iteration, operation
 from serpherd.operations import accounts as _accounts
 from serpherd.operations import fleet as _fleet
+from serpherd.operations import imports as _imports
+from serpherd.operations import many as _many
+from serpherd.operations import projects as _projects
 from serpherd.operations import tasks as _tasks
 from serpherd.operations import tracking as _tracking
 
@@ -23,9 +26,11 @@ class Operations:
     overview = operation(_tasks.overview)
 
     track_keywords = operation(_tracking.track_keywords)
-    import_keywords = operation(_tracking.import_keywords)
     export_keywords = operation(_tracking.export_keywords)
     keywords = iteration(_tracking.keywords)
+    keyword_totals = operation(_tracking.keyword_totals)
+    keyword_filters = operation(_tracking.keyword_filters)
+    export_ranks = operation(_tracking.export_ranks)
     keyword = operation(_tracking.keyword)
     change_keyword = operation(_tracking.change_keyword)
     run_keyword = operation(_tracking.run_keyword)
@@ -40,6 +45,32 @@ class Operations:
     anchor_history = iteration(_tracking.anchor_history)
     anchor_links = operation(_tracking.anchor_links)
     delete_anchor = operation(_tracking.delete_anchor)
+
+    change_keywords = operation(_many.change_keywords)
+    run_keywords = operation(_many.run_keywords)
+    delete_keywords = operation(_many.delete_keywords)
+    change_anchors = operation(_many.change_anchors)
+    run_anchors = operation(_many.run_anchors)
+    delete_anchors = operation(_many.delete_anchors)
+
+    import_keywords = operation(_imports.import_keywords)
+    import_history = operation(_imports.import_history)
+    preview_file = operation(_imports.preview_file)
+    imports = operation(_imports.imports)
+    undo_import = operation(_imports.undo_import)
+
+    add_project = operation(_projects.add_project)
+    projects = iteration(_projects.projects)
+    project = operation(_projects.project)
+    change_project = operation(_projects.change_project)
+    delete_project = operation(_projects.delete_project)
+    report = operation(_projects.report)
+    members = operation(_projects.members)
+    add_member = operation(_projects.add_member)
+    remove_member = operation(_projects.remove_member)
+    share_project = operation(_projects.share_project)
+    unshare_project = operation(_projects.unshare_project)
+    locations = operation(_projects.locations)
 
     servers = iteration(_fleet.servers)
     add_server = operation(_fleet.add_server)

@@ -28,9 +28,10 @@ def api_keys() -> Stream[ApiKey]:
     return fetch_each(ApiKey, "/me/api-keys", None)
 
 
-def add_api_key(name: str = "API key") -> Plan[NewApiKey]:
+def add_api_key(name: str = "API key", *, read_only: bool = False) -> Plan[NewApiKey]:
     """The answer's `key` is shown only this once."""
-    return fetch(NewApiKey, Send("POST", "/me/api-keys", json={"name": name}))
+    body = {"name": name, "read_only": read_only}
+    return fetch(NewApiKey, Send("POST", "/me/api-keys", json=body))
 
 
 def revoke_api_key(key_id: int) -> Plan[None]:

@@ -1,61 +1,94 @@
 """Tracked keywords and tracked anchor checks."""
 
 from collections.abc import Iterable
-from typing import IO, Literal, Unpack
+from typing import IO, Literal, Unpack, cast
 
-from serpherd.fields import AnchorTracking, KeywordTracking, TrackerFilter
+from serpherd.fields import AnchorTracking, KeywordFilter, KeywordTracking, Moment, TrackerFilter
 from serpherd.models.tracking import (
     AnchorCheck,
     AnchorLink,
     Competitor,
-    KeywordImport,
+    FilterValues,
+    NotApplied,
     RankCheck,
+    SortKey,
+    Totals,
     TrackedAnchor,
     TrackedKeyword,
+    TrackerPage,
+    Tracking,
 )
 from serpherd.operations.tasks import Submitted, submit
 from serpherd.plans import Plan, Send, Stream, fetch, fetch_each, fetch_list, path, perform
 from serpherd.splitting import bodies, listed
 
 
+class TrackedKeywords(list[TrackedKeyword]):
+    """`not_applied` names those that were tracked already, with other settings than were asked."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.not_applied: list[NotApplied] = []
+
+
 def track_keywords(
-    keywords: Iterable[str], **fields: Unpack[KeywordTracking]
-) -> Plan[list[TrackedKeyword]]:
-    """Check these keywords on a schedule. One that is tracked already is given unchanged."""
-    tracked: list[TrackedKeyword] = []
+    keywords: Iterable[str], *, update: bool = False, **fields: Unpack[KeywordTracking]
+) -> Plan[TrackedKeywords]:
+    """Check these keywords on a schedule. One that is tracked already changes only by `update`."""
+    tracked = TrackedKeywords()
     for body in bodies(keywords, fields):
-        request = Send("POST", "/keywords", content=body, is_harmless=True)
-        tracked += yield from fetch_list(TrackedKeyword, request)
+        request = Send(
+            "POST", "/keywords", {"update": update or None}, content=body, is_harmless=True
+        )
+        answer = yield from fetch(Tracking[TrackedKeyword], request)
+        tracked += answer.items
+        tracked.not_applied += answer.not_applied
     return tracked
 
 
-def import_keywords(
-    content: bytes,
-    *,
-    dry_run: bool = False,
-    header_row: int | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    **defaults: Unpack[KeywordTracking],
-) -> Plan[KeywordImport]:
-    """Track the keywords of a list, a CSV file or a workbook."""
-    params = {"dry_run": dry_run, "header_row": header_row, "sheet": sheet, **defaults}
-    place = defaults.get("geo_location")
-    params |= {"encoding": encoding, "geo_location": place and "{lat},{lng}".format_map(place)}
-    request = Send("POST", "/keywords/import", params, content=content)
-    return fetch(KeywordImport, request)
-
-
 def export_keywords(
-    into: IO[bytes], *, format: Literal["csv", "jsonl"] = "csv", history: bool = False
+    into: IO[bytes],
+    *,
+    format: Literal["csv", "jsonl"] = "csv",
+    history: bool = False,
+    since: Moment = None,
+    until: Moment = None,
+    **filters: Unpack[KeywordFilter],
 ) -> Plan[None]:
-    """Stream the tracked keywords, or their whole history, into a binary file."""
+    """Stream the keywords' settings, or their history, into a binary file."""
     route = "/keywords/history/export" if history else "/keywords/export"
-    return perform(Send("GET", route, {"format": format}, into=into))
+    params = {"format": format, "since": since, "until": until, **filters}
+    return perform(Send("GET", route, params, into=into))
 
 
-def keywords(**filters: Unpack[TrackerFilter]) -> Stream[TrackedKeyword]:
-    return fetch_each(TrackedKeyword, "/keywords", None, **filters)
+def export_ranks(
+    into: IO[bytes],
+    *,
+    format: Literal["csv", "jsonl"] = "csv",
+    sort: SortKey | None = None,
+    **filters: Unpack[KeywordFilter],
+) -> Plan[None]:
+    """Stream each keyword's latest ranks and their changes into a binary file."""
+    params = {"format": format, "sort": sort, **filters}
+    return perform(Send("GET", "/keywords/ranks/export", params, into=into))
+
+
+def keywords(
+    *, sort: SortKey | None = None, limit: int | None = None, **filters: Unpack[KeywordFilter]
+) -> Stream[TrackedKeyword]:
+    return fetch_each(TrackedKeyword, "/keywords", limit, sort=sort, **filters)
+
+
+def keyword_totals(**filters: Unpack[KeywordFilter]) -> Plan[Totals]:
+    """The average position, visibility and so on of the keywords that match."""
+    request = Send("GET", "/keywords", {"limit": 1, "totals": True, **filters})
+    page = yield from fetch(TrackerPage[TrackedKeyword], request)
+    return cast(Totals, page.totals)
+
+
+def keyword_filters(*, project_id: str | None = None) -> Plan[FilterValues]:
+    """The tags, sites and places that are in use."""
+    return fetch(FilterValues, Send("GET", "/keywords/filters", {"project_id": project_id}))
 
 
 def keyword(keyword_id: str) -> Plan[TrackedKeyword]:
@@ -72,10 +105,16 @@ def run_keyword(keyword_id: str) -> Plan[Submitted]:
 
 
 def keyword_history(
-    keyword_id: str, *, domain: str | None = None, limit: int | None = None
+    keyword_id: str,
+    *,
+    domain: str | None = None,
+    limit: int | None = None,
+    since: Moment = None,
+    until: Moment = None,
 ) -> Stream[RankCheck]:
     """Newest first. With `domain`, the ranks of that site in the same checks."""
-    return fetch_each(RankCheck, path("keywords", keyword_id, "history"), limit, domain=domain)
+    route = path("keywords", keyword_id, "history")
+    return fetch_each(RankCheck, route, limit, domain=domain, since=since, until=until)
 
 
 def competitors(keyword_id: str) -> Plan[list[Competitor]]:

@@ -29,7 +29,8 @@ async def show_account(visit: User) -> Response:
 async def add_key(visit: User) -> Response:
     lists, key = await _lists(visit), None  # first, so that nothing can fail once the key is made
     with visit.form:
-        key = await visit.api.post(NewApiKey, "me", "api-keys", body=visit.form.filled("name"))
+        body = visit.form.filled("name") | visit.form.flags("read_only")
+        key = await visit.api.post(NewApiKey, "me", "api-keys", body=body)
         lists["keys"].items.append(key)
     return visit.page("account", **lists, new_key=key)
 

@@ -1,70 +1,41 @@
 """Tracked keywords: their ranks, and their history beside the competitors'."""
 
-from typing import Any
+from datetime import datetime
+from itertools import pairwise
+from typing import Any, get_args
 
 from fastapi import Response
 
-from serpherd.models import Competitor, KeywordImport, RankCheck, TrackedKeyword
+from serpherd.models import Competitor, RankCheck, TrackedKeyword, TrackerPage
+from serpherd.models.tracking import Feature
 from serpherd_console import charts
-from serpherd_console.api import RefusedError
-from serpherd_console.forms import Form
-from serpherd_console.pages.search import engine_names, search_fields
-from serpherd_console.pages.trackers import FILTERS, schedule_fields, shared_routes
+from serpherd_console.api import PAGE_SIZE, RefusedError
+from serpherd_console.pages import trackers
+from serpherd_console.pages.keyword_fields import keyword_fields
+from serpherd_console.pages.search import engine_names
 from serpherd_console.visits import HexId, User, Visit
 
-routes = shared_routes("keywords")
-
-CHECKS_SHOWN = 90
+FILTERS = (*trackers.FILTERS, "site", "location", "country", "engine", "device")
+FILTERS_AND_ORDER = (*FILTERS, "movement", "over", "feature", "sort")
+CHECKS_SHOWN, MOST_CHECKS = 90, 1000
 RIVALS_SHOWN = 4
 
 
-def _fields(form: Form) -> dict[str, Any]:
-    target = form.texts("domain") | form.flags("subdomains")
-    return search_fields(form) | schedule_fields(form) | target
+async def _list(visit: Visit) -> Response:
+    wanted = visit.query(*FILTERS_AND_ORDER)
+    asked = {"limit": PAGE_SIZE, "totals": True, **wanted, **visit.query("cursor")}
+    page = await visit.api.get(TrackerPage[TrackedKeyword], "keywords", **asked)
+    context = await trackers.list_context(visit, "keywords", wanted)
+    return visit.page("tracking/keywords", page=page, features=get_args(Feature), **context)
 
 
-@routes.get("")
-async def list_keywords(visit: User) -> Response:
-    wanted = visit.query(*FILTERS)
-    keywords = await visit.api.page(TrackedKeyword, "keywords", **wanted, **visit.query("cursor"))
-    return visit.page("tracking/keywords", keywords=keywords, wanted=wanted)
+routes = trackers.shared_routes("keywords", FILTERS_AND_ORDER, _list)
 
 
-@routes.get("/import")
-async def import_form(visit: User) -> Response:
-    return visit.page("tracking/keyword_form", keyword=None, engines=await engine_names(visit))
-
-
-@routes.post("/import")
-async def import_keywords(visit: User) -> Response:
-    form, told = visit.form, []
-    with form:
-        query = _fields(form) | form.filled("sheet", "header_row", "encoding")
-        parts: dict[str, Any] = {"file": form.file, "query": query}
-        # Typed lines are not sent as a file, in which a comma would start a new column.
-        if form.lines("keywords") or not form.file:
-            if form.file:  # so that a bad file stops the typed keywords too
-                trial = parts | {"query": query | {"dry_run": True}}
-                await visit.api.post(KeywordImport, "keywords", "import", **trial)
-            body = {"keywords": form.lines("keywords"), **_fields(form)}
-            await visit.api.call("POST", "keywords", body=body)
-            told.append("The typed keywords are tracked.")
-        if form.file:
-            done = await visit.api.post(KeywordImport, "keywords", "import", **parts)
-            told.append(f"From the file: {done.created:,} new, {done.existing:,} tracked already.")
-            if done.encoding not in (None, "utf-8"):
-                told.append(f"It was read as {done.encoding}.")
-            if done.header_row and done.header_row > 1:
-                told.append(f"Its header is in row {done.header_row}.")
-            if done.ignored_columns:
-                told.append(f"Columns left out: {', '.join(done.ignored_columns):.200}.")
-        return visit.go("keywords", " ".join(told))
-    return await import_form(visit)
-
-
-async def _checks(visit: Visit, keyword_id: str, **lens: str) -> list[RankCheck]:
-    route = "keywords", keyword_id, "history"
-    return (await visit.api.page(RankCheck, *route, limit=CHECKS_SHOWN, **lens)).items
+async def _checks(visit: Visit, keyword_id: str, **lens: Any) -> list[RankCheck]:
+    period = visit.query("since", "until")
+    asked = {"limit": MOST_CHECKS if period else CHECKS_SHOWN, **period, **lens}
+    return (await visit.api.page(RankCheck, "keywords", keyword_id, "history", **asked)).items
 
 
 def _ranks(checks: list[RankCheck]) -> charts.Ranks:
@@ -72,9 +43,25 @@ def _ranks(checks: list[RankCheck]) -> charts.Ranks:
     return [(check.checked_at, check.position) for check in checks if check.status != "failed"]
 
 
+def _breaks(checks: list[RankCheck]) -> list[tuple[datetime, str]]:
+    """The first check of each changed search. The checks come newest first."""
+    answered = [check for check in checks if check.status != "failed"]
+    return [
+        (
+            new.checked_at,
+            f"Moved to {new.location}"
+            if new.location not in (None, old.location)
+            else "Search changed",
+        )
+        for new, old in pairwise(answered)
+        if new.search != old.search
+    ]
+
+
 @routes.get("/{keyword_id}")
 async def show_keyword(keyword_id: HexId, visit: User) -> Response:
     keyword = await visit.api.get(TrackedKeyword, "keywords", keyword_id)
+    choices = await trackers.project_choices(visit, keyword.project_id)
     lens = {"engine": keyword.engines[0], "device": keyword.devices[0]}
     lens |= visit.query("engine", "device")
     checks = await _checks(visit, keyword_id, **lens)
@@ -82,28 +69,36 @@ async def show_keyword(keyword_id: HexId, visit: User) -> Response:
     field = [site for site in everyone if {"engine": site.engine, "device": site.device} == lens]
 
     sites = {keyword.domain: _ranks(checks)} if keyword.domain else {}
-    rivals = [*visit.query("compare").values(), *(s.domain for s in field if not s.is_target)]
-    for domain in list(dict.fromkeys(rivals))[:RIVALS_SHOWN]:
-        try:
-            sites[domain] = _ranks(await _checks(visit, keyword_id, domain=domain, **lens))
+    named = choices["project"].competitors if choices["project"] else []
+    listed = [site.domain for site in field if not site.is_target]
+    rivals = dict.fromkeys([*visit.query("compare").values(), *named, *listed])
+    for domain in [each for each in rivals if each != keyword.domain][:RIVALS_SHOWN]:
+        try:  # the table lists hosts, so their lines leave out subdomains too
+            whose = {"domain": domain, "subdomains": domain not in listed}
+            sites[domain] = _ranks(await _checks(visit, keyword_id, **whose, **lens))
         except RefusedError as refusal:
             if refusal.status != 422:  # a scraped host need not be one that the API accepts
                 raise
-    shown = {"checks": checks, "field": field, "chart": charts.rank_history(sites)}
-    return visit.page("tracking/keyword", keyword=keyword, lens=lens, **shown)
+    shown = {"checks": checks, "field": field, "chart": charts.rank_history(sites, _breaks(checks))}
+    shown |= {"period": visit.query("since", "until"), "lens": lens}
+    return visit.page("tracking/keyword", keyword=keyword, **shown, **choices)
 
 
 @routes.get("/{keyword_id}/edit")
 async def edit_form(keyword_id: HexId, visit: User) -> Response:
     keyword = await visit.api.get(TrackedKeyword, "keywords", keyword_id)
-    engines = await engine_names(visit)
-    return visit.page("tracking/keyword_form", keyword=keyword, engines=engines, editing=True)
+    context = await trackers.project_choices(visit, keyword.project_id)
+    context |= {"engines": await engine_names(visit), "editing": True}
+    return visit.page("tracking/keyword_form", old=keyword, **context)
 
 
 @routes.post("/{keyword_id}/edit")
 async def change_keyword(keyword_id: HexId, visit: User) -> Response:
-    with visit.form:
-        body = visit.form.changed(_fields(visit.form))
+    form = visit.form
+    with form:
+        body = form.changed(keyword_fields(form))
+        if form.chosen("is_label") and "location" in body:
+            body |= form.texts("geo_location")
         await visit.api.call("PATCH", "keywords", keyword_id, body=body)
         return visit.go(f"keywords/{keyword_id}", "The keyword is saved.")
     return await edit_form(keyword_id, visit)

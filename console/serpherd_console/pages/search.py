@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from serpherd.models import Engine, Submission
+from serpherd.models import Engine, Location, Submission
 from serpherd.models.search_options import SearchOptions
 from serpherd_console.forms import Form
 from serpherd_console.visits import User, Visit
@@ -36,6 +36,14 @@ def search_fields(form: Form) -> dict[str, Any]:
     return fields | form.texts("geo_location")
 
 
+def with_places(fields: dict[str, Any]) -> dict[str, Any]:
+    """Several places are typed between semicolons."""
+    if ";" not in (fields.get("location") or ""):
+        return fields
+    names = [name for name in map(str.strip, fields.pop("location").split(";")) if name]
+    return fields | {"locations": names}
+
+
 def anchor_fields(form: Form) -> dict[str, Any]:
     optional = form.texts("url", "target")
     return {"anchor_key": form.lines("anchor_key"), **form.filled("domain"), **optional}
@@ -58,9 +66,17 @@ async def keywords_form(visit: User) -> Response:
 async def search(visit: User) -> Response:
     form = visit.form
     with form:
-        fields = {"keywords": form.lines("keywords"), **search_fields(form)}
+        fields = {"keywords": form.lines("keywords"), **with_places(search_fields(form))}
         return await _submit(visit, "search", fields=fields)
     return await keywords_form(visit)
+
+
+@routes.get("/locations")
+async def suggest_places(visit: User) -> list[str]:
+    return [
+        each.name
+        for each in (await visit.api.page(Location, "locations", limit=8, **visit.query("q"))).items
+    ]
 
 
 @routes.get("/search/anchors")

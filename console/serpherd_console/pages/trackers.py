@@ -1,33 +1,110 @@
 """What tracked keywords and tracked anchor checks have in common."""
 
+from collections.abc import Awaitable, Callable
 from typing import Any, Literal
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Response
 
+from serpherd.models import FilterValues, Project, TrackersChanged
+from serpherd_console import formats
+from serpherd_console.api import RefusedError
 from serpherd_console.forms import Form
-from serpherd_console.visits import HexId, User
+from serpherd_console.visits import HexId, User, Visit
 
-FILTERS = ("text", "tag", "status")
+FILTERS = ("project_id", "text", "tag", "status")
+Kind = Literal["keywords", "anchors"]
 
 
 def schedule_fields(form: Form) -> dict[str, Any]:
     return {
         "tags": form.words("tags"),
-        **form.filled("schedule", "timezone"),
-        **form.texts("webhook_url"),
+        **form.filled("schedule", "timezone", "priority", "status"),
+        **form.texts("webhook_url", "project_id"),
     }
 
 
-def shared_routes(kind: Literal["keywords", "anchors"]) -> APIRouter:
+async def project_choices(visit: Visit, project_id: str | None) -> dict[str, Any]:
+    """What a page needs to know of projects: the one that it is in, and those to choose from."""
+    projects = (await visit.api.page(Project, "projects", limit=1000)).items
+    project = next((each for each in projects if each.id == project_id), None)
+    return {
+        "projects": sorted(projects, key=lambda each: each.name.lower()),
+        "project": project,
+        "may_edit": not project or project.role != "viewer",
+        "within": {"project_id": project.id} if project else {},
+    }
+
+
+async def list_context(visit: Visit, kind: Kind, wanted: dict[str, str]) -> dict[str, Any]:
+    project_id = wanted.get("project_id")
+    values = await visit.api.get(FilterValues, kind, "filters", project_id=project_id)
+    return await project_choices(visit, project_id) | {"wanted": wanted, "values": values}
+
+
+def _request(form: Form) -> tuple[str, tuple[str, ...], dict[str, Any], str]:
+    """For the chosen action: its method, its route's end, its fields, and what it did."""
+    match form.text("action"):
+        case "add_tags" | "remove_tags" as name if form.words("tags"):
+            return "PATCH", (), {name: form.words("tags")}, "changed"
+        case "pause" | "resume" as name:
+            return "PATCH", (), {"status": int(name == "resume")}, f"{name}d"
+        case "schedule" if form.text("schedule"):
+            return "PATCH", (), form.filled("schedule", "timezone"), "rescheduled"
+        case "move":
+            return "PATCH", (), {"project_id": form.text("to")}, "moved"
+        case "run":
+            return "POST", ("run",), {}, "to be checked"
+        case "remove":
+            return "POST", ("delete",), {}, "removed"
+    raise RefusedError(422, "Choose what to do, and fill in the field beside it.")
+
+
+async def _act_on_many(visit: Visit, kind: Kind, wanted: dict[str, str]) -> str:
+    where: dict[str, Any] = {name: value for name, value in wanted.items() if name != "sort"}
+    if visit.form.chosen("everything"):
+        where["all"] = True
+    elif ids := visit.form.chosen("ids"):
+        where = visit.query("project_id") | {"ids": ids}
+    else:
+        raise RefusedError(422, "Tick some rows first.")
+    method, route, fields, verb = _request(visit.form)
+    reply = await visit.api.call(method, kind, *route, body={"where": where, **fields})
+    done = TrackersChanged.model_validate_json(reply.content)
+    told = f"{formats.counted(done.count, kind[:-1])} {verb}."
+    if first := next(iter(done.skipped), None):
+        told += f" {done.skipped_count:,} skipped, such as “{first.name:.60}”: {first.message:.200}"
+    return told
+
+
+def shared_routes(
+    kind: Kind, filters: tuple[str, ...], show_list: Callable[[Visit], Awaitable[Response]]
+) -> APIRouter:
     routes = APIRouter(prefix=f"/{kind}")
 
+    @routes.get("")
+    async def list_all(visit: User) -> Response:
+        return await show_list(visit)
+
+    @routes.post("")
+    async def act_on_many(visit: User) -> Response:
+        with visit.form:
+            told = await _act_on_many(visit, kind, wanted := visit.query(*filters))
+            return visit.go(f"{kind}?{urlencode(wanted)}".removesuffix("?"), told)
+        return await show_list(visit)
+
     @routes.get("/export")
-    async def export(visit: User) -> Response:
-        return await visit.download(kind, "export", **visit.query(*FILTERS))
+    async def export(visit: User, of: Literal["list", "settings", "history"] = "list") -> Response:
+        wanted = visit.query(*filters)
+        if kind == "keywords" and of == "list":
+            return await visit.download(kind, "ranks", "export", **wanted)
+        wanted.pop("sort", None)
+        return await visit.download(kind, *["history"] * (of == "history"), "export", **wanted)
 
     @routes.get("/{tracker_id}/export")
     async def export_history(tracker_id: HexId, visit: User) -> Response:
-        return await visit.download(kind, tracker_id, "history", "export")
+        period = visit.query("since", "until")
+        return await visit.download(kind, tracker_id, "history", "export", **period)
 
     @routes.post("/{tracker_id}/run")
     async def run(tracker_id: HexId, visit: User) -> Response:
@@ -42,6 +119,7 @@ def shared_routes(kind: Literal["keywords", "anchors"]) -> APIRouter:
     @routes.post("/{tracker_id}/delete")
     async def delete(tracker_id: HexId, visit: User) -> Response:
         await visit.api.call("DELETE", kind, tracker_id)
-        return visit.go(kind, "It is no longer tracked.")
+        within = urlencode(visit.form.filled("project_id"))
+        return visit.go(f"{kind}?{within}".removesuffix("?"), "It is no longer tracked.")
 
     return routes

@@ -29,6 +29,21 @@ addEventListener("click", ({ target }) => {
   if (target.closest("[data-theme-switch]")) switchTheme();
   if (target.closest("[data-copy]")) copy(target);
   if (target.closest("[data-reload]")) location.reload();
+  if (target.closest("[data-print]")) print();
+});
+
+// Suggests cities for the last name in a field for places.
+let suggesting;
+addEventListener("input", ({ target }) => {
+  if (target.list?.id !== "places") return;
+  const start = target.value.replace(/[^;]*$/, "");
+  const name = target.value.slice(start.length).trim();
+  clearTimeout(suggesting);
+  if (name.length < 2) return;
+  suggesting = setTimeout(async () => {
+    const reply = await fetch(`/console/locations?${new URLSearchParams({ q: name })}`, { headers: { "X-Fragment": "1" } });
+    if (reply.ok) target.list.replaceChildren(...(await reply.json()).map((city) => new Option(`${start} ${city}`.trim())));
+  }, 200);
 });
 
 // A box that ticks all of a list. Unticking one of them unticks it too.

@@ -15,7 +15,16 @@ from serpherd_ingest.first_start import FirstStart
 from serpherd_ingest.fleet import routes as fleet
 from serpherd_ingest.fleet.engines import EngineService
 from serpherd_ingest.fleet.service import FleetService
+from serpherd_ingest.imports import routes as imports
+from serpherd_ingest.imports.history import HistoryImporter
+from serpherd_ingest.imports.service import ImportService
+from serpherd_ingest.imports.undoing import Undoer
 from serpherd_ingest.metrics import Timed
+from serpherd_ingest.places import routes as places
+from serpherd_ingest.projects import routes as projects
+from serpherd_ingest.projects.access import Memberships
+from serpherd_ingest.projects.reporting import Reports
+from serpherd_ingest.projects.service import ProjectService
 from serpherd_ingest.proxies import routes as proxies
 from serpherd_ingest.proxies.service import ProxyService
 from serpherd_ingest.tasks import routes as tasks
@@ -25,7 +34,10 @@ from serpherd_ingest.tasks.overview import Overviews
 from serpherd_ingest.tasks.service import TaskService
 from serpherd_ingest.tasks.submission import Submitter
 from serpherd_ingest.trackers import routes as trackers
+from serpherd_ingest.trackers.adding import Adder
+from serpherd_ingest.trackers.editing import Editor, Runner
 from serpherd_ingest.trackers.history import History
+from serpherd_ingest.trackers.listing import Lists
 from serpherd_ingest.trackers.service import TrackerService
 
 
@@ -38,8 +50,11 @@ def create_app(settings: Settings) -> FastAPI:
 
     credentials, sizes = Credentials(s.users, vault), BacklogSizes(s.pools)
     quotas = Quotas(settings, s.pools, sizes, s.redis)
+    lists, adder = Lists(s.trackers, s.standings, s.pools), Adder(s.trackers, quotas)
+    editor = Editor(settings, s.trackers, s.standings, s.projects)
+    runner = Runner(settings, s.trackers, s.events, s.pools, quotas)
     parts = (
-        *(settings, s.transactions, credentials, quotas),
+        *(settings, s.transactions, credentials, quotas, lists),
         AccountService(s.users, s.api_keys, s.usage, vault, credentials, quotas),
         FleetService(settings, s.servers, vault),
         EngineService(settings, s.servers, s.paces, s.pools),
@@ -47,12 +62,19 @@ def create_app(settings: Settings) -> FastAPI:
         TaskService(s.events, s.answers, s.pools, s.parked, s.task_lists, s.batches, s.servers),
         Overviews(s.pools, sizes, s.usage),
         Submitter(settings, s.events, s.finished, s.idempotency, quotas),
-        TrackerService(settings, s.trackers, s.standings, quotas),
+        Memberships(s.projects, s.users),
+        ProjectService(settings, s.projects, s.trackers, s.users, editor),
+        Reports(s.trackers, s.standings, s.checks),
+        TrackerService(settings, s.trackers, lists, adder, editor, runner),
+        ImportService(settings, s.trackers, s.imports, lists, adder, editor),
+        HistoryImporter(settings, s.trackers, s.checks, s.standings, s.imports, adder),
+        Undoer(s.trackers, s.checks, s.standings, s.imports, editor),
         History(s.trackers, s.checks, s.standings),
     )
     app.state.parts = {type(part): part for part in parts}
     app.add_middleware(Timed)
-    for feature in (tasks, trackers, accounts, fleet, proxies):
+    # Imports go before trackers, or `/keywords/imports` would be taken for a keyword.
+    for feature in (tasks, imports, trackers, projects, places, accounts, fleet, proxies):
         for routes in feature.ROUTERS:
             app.include_router(routes)
     return app

@@ -34,6 +34,8 @@ async def _caller(
         detail = "The key or token is not valid." if bearer else "Send `Authorization: Bearer KEY`."
         raise ProblemError(401, detail, headers={"WWW-Authenticate": "Bearer"})
     await parts[Quotas].count_request(account, request.scope.get("is_refresh", False))
+    if account.is_read_only and request.method != "GET":
+        raise ProblemError(403, "This key may only read.")
     return account
 
 

@@ -3,12 +3,13 @@
 import difflib
 import re
 from collections.abc import Collection
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
 from importlib.resources import files
 from typing import Annotated, Any
 from urllib.parse import SplitResult, urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from serpherd_core.net.addresses import is_allowed, literal_address
 from serpherd_core.net.links import SCHEME, ascii_host, site_name
@@ -65,6 +66,7 @@ Phrase = Annotated[str, Field(max_length=700), BeforeValidator(_digits_as_text),
 Name = Annotated[str, Field(max_length=255), Visible]
 Tag = Annotated[str, Field(max_length=100), BeforeValidator(_digits_as_text), Visible]
 Word = Annotated[str, Field(max_length=64), AnyCase]
+Id = Annotated[str, Field(pattern=r"^[0-9a-f]{24}$")]
 Count = Annotated[int, Field(ge=0, le=2_000_000_000), Number]
 
 
@@ -123,6 +125,43 @@ Url = Annotated[str, Field(max_length=2048), AfterValidator(_url)]
 Site = Annotated[str, Field(max_length=2048), AfterValidator(_site)]  # `shop.example/blog`
 Language = Annotated[Word, AfterValidator(_language)]
 Country = Annotated[Word, AfterValidator(_country)]
+
+
+def _moment(value: Any) -> date | datetime:
+    """A time without a zone is in UTC. In a query string, the `+` of a zone arrives as a space."""
+    text = re.sub(r"(:\d\d[.\d]*) (\d\d:?\d\d)$", r"\1+\2", str(value).strip())
+    try:
+        moment = date.fromisoformat(text) if len(text) <= 10 else datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError("must be a day or a time: 2026-01-31, 2026-01-31T12:00:00Z") from None
+    if not 1971 <= moment.year < 2200:
+        raise ValueError("must be between the years 1971 and 2199")
+    if isinstance(moment, datetime):
+        return moment.replace(tzinfo=moment.tzinfo or UTC)
+    return moment
+
+
+Moment = Annotated[date | datetime, PlainValidator(_moment, json_schema_input_type=str)]
+
+
+def start_of(moment: date | datetime) -> datetime:
+    return moment if isinstance(moment, datetime) else datetime.combine(moment, time(), UTC)
+
+
+class Period(Form):
+    """Both ends are included. A day is a whole day in UTC."""
+
+    since: Moment | None = None
+    until: Moment | None = None
+
+    def bounds(self) -> tuple[datetime | None, datetime | None]:
+        """Its first moment, and the first one after it."""
+        last = timedelta(milliseconds=1) if isinstance(self.until, datetime) else timedelta(1)
+        start = start_of(self.since) if self.since else None
+        end = start_of(self.until) + last if self.until else None
+        if start and end and start >= end:
+            raise invalid(("since", "is after `until`"))
+        return start, end
 
 
 def check_engines(field: str, names: Collection[str], known: Collection[str]) -> None:

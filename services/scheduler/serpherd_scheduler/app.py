@@ -48,6 +48,6 @@ def create_app(settings: Settings) -> FastAPI:
         Loop(retention.step, settings.sweep_seconds),
         Loop(DueTrackers(settings, s.events, s.pools, s.trackers, s.parked).step, 1),
         Loop(Settler(s.events, s.pools, s.batches, s.notices, s.answers, recorder).step, 1),
-        Loop(DeletedUsers(s.events, s.pools, s.trackers, s.users).step, 3),
+        Loop(DeletedUsers(s.events, s.pools, s.trackers, s.projects, s.users).step, 3),
     ]
     return service_app(Service("scheduler", ("mongodb",), loops, measure=measure), s)

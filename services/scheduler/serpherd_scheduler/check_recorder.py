@@ -11,7 +11,7 @@ from serpherd_core.domain.tasks.task import Task
 from serpherd_core.domain.tracking import standings
 from serpherd_core.domain.tracking.alerts import alerts_for
 from serpherd_core.domain.tracking.checks import Check, RankChecked, check_of
-from serpherd_core.domain.tracking.ranks import RankStanding, confirm
+from serpherd_core.domain.tracking.series import RankStanding, confirm
 from serpherd_core.domain.tracking.standings import Standing
 from serpherd_core.domain.tracking.trackers import Keyword, Tracker
 from serpherd_core.runtime import clock

@@ -7,6 +7,7 @@ from serpherd_core.domain.times import after
 from serpherd_core.runtime import clock
 from serpherd_core.stores.event_log import EventLog
 from serpherd_core.stores.pools import PoolStore
+from serpherd_core.stores.projects import ProjectStore
 from serpherd_core.stores.trackers import COLLECTIONS, TrackerFilter, TrackerStore
 from serpherd_core.stores.users import UserStore
 
@@ -18,14 +19,15 @@ class DeletedUsers:
     _events: EventLog
     _pools: PoolStore
     _trackers: TrackerStore
+    _projects: ProjectStore
     _users: UserStore
 
     async def step(self) -> bool:
         now, more = clock.now(), False
         for user in await self._users.deleted_with_work():
             for kind in COLLECTIONS:  # first, so that no new run starts
-                async for some in self._trackers.pages(TrackerFilter(kind, user.id), 1000):
-                    await self._trackers.remove(kind, [tracker.id for tracker in some])
+                await self._trackers.remove(TrackerFilter(kind, user.id))
+            await self._projects.forget_user(user.id)
             if task_ids := await self._pools.unfinished_ids(owner=user.id):
                 await self._events.apply(lifecycle.cancel, task_ids)
                 more = True

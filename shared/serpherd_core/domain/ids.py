@@ -32,5 +32,9 @@ def created_at(task_id: str) -> datetime:
     return datetime.fromtimestamp(int(task_id[:8], 16), UTC)
 
 
+def exact_time(task_id: str) -> datetime:
+    return datetime.fromtimestamp(int(task_id[:12], 16) / 0x10000, UTC)
+
+
 def is_id(text: str) -> bool:
     return PATTERN.fullmatch(text) is not None

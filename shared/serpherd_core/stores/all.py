@@ -14,6 +14,7 @@ from serpherd_core.stores.entries import EntryStore
 from serpherd_core.stores.event_log import EventLog
 from serpherd_core.stores.finished import FinishedStore
 from serpherd_core.stores.idempotency import IdempotencyStore
+from serpherd_core.stores.imports import ImportStore
 from serpherd_core.stores.mongo import Mongo
 from serpherd_core.stores.mysql import MySQL
 from serpherd_core.stores.notices import NoticeStore
@@ -21,6 +22,7 @@ from serpherd_core.stores.offers import OfferStore
 from serpherd_core.stores.paces import PaceStore
 from serpherd_core.stores.parked import ParkedStore
 from serpherd_core.stores.pools import PoolStore
+from serpherd_core.stores.projects import ProjectStore
 from serpherd_core.stores.proxies import ProxyStore
 from serpherd_core.stores.redis import Redis
 from serpherd_core.stores.servers import ServerStore
@@ -52,6 +54,7 @@ class Stores:
         self.idempotency = IdempotencyStore(mongo)
         self.trackers, self.checks = TrackerStore(mongo, self.transactions), CheckStore(mongo)
         self.standings = StandingStore(mongo, self.trackers, self.checks)
+        self.projects, self.imports = ProjectStore(mongo, self.transactions), ImportStore(mongo)
         self.users, self.api_keys = UserStore(mysql), ApiKeyStore(mysql)
         self.paces, self.offers = PaceStore(mysql), OfferStore(mysql)
         self.servers, self.proxies = ServerStore(mysql, self.paces), ProxyStore(mysql)

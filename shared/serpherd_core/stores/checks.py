@@ -2,11 +2,14 @@
 
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import aclosing
+from datetime import datetime
+from operator import itemgetter
 from typing import Any, NamedTuple
 
+import msgspec
 from bson import ObjectId
 
-from serpherd_core.domain.tracking.checks import Check
+from serpherd_core.domain.tracking.checks import Check, RankChecked, ResultPage
 from serpherd_core.stores import mongo as m
 
 INDEXES = {"checks": [m.index("tracker", "checked_at", "_id")]}
@@ -18,10 +21,13 @@ class CheckFilter(NamedTuple):
     tracker_ids: Sequence[str]
     engine: str | None = None
     device: str | None = None
+    start: datetime | None = None
+    end: datetime | None = None  # just after the period
 
     def query(self) -> m.Document:
         trackers = {"$in": list(self.tracker_ids)}
-        return m.given(tracker=trackers, engine=self.engine, device=self.device)
+        period = m.given(**{"$gte": self.start, "$lt": self.end}) or None
+        return m.given(tracker=trackers, engine=self.engine, device=self.device, checked_at=period)
 
 
 class CheckStore:
@@ -30,6 +36,26 @@ class CheckStore:
 
     async def add(self, checks: Iterable[Check], session: m.Session) -> None:
         await self._checks.insert_many(map(m.encode, checks), session=session)
+
+    async def add_imported(self, checks: Sequence[RankChecked]) -> None:
+        """The caller then rebuilds their trackers' standings."""
+        await m.insert_new(self._checks, [m.encode(each) for each in checks])
+
+    async def remove_imported(self, import_id: str, tracker_ids: Sequence[str]) -> int:
+        query = CheckFilter(tracker_ids).query() | {"imported.import_id": import_id}
+        return (await self._checks.delete_many(query)).deleted_count
+
+    async def moments(self, wanted: CheckFilter) -> set[tuple[str, str, str, datetime]]:
+        """The tracker, engine, device and time of each check."""
+        names = "tracker", "engine", "device", "checked_at"
+        found = await m.find(self._checks, wanted.query(), projection=names)
+        return set(map(itemgetter(*names), found))
+
+    async def result_pages(self, check_ids: Iterable[str]) -> dict[str, ResultPage]:
+        """Of answered checks. An imported one has none."""
+        query = {"_id": m.among(check_ids), "imported": None}
+        found = await m.find(self._checks, query, projection=ResultPage.__struct_fields__)
+        return {str(each["_id"]): msgspec.convert(each, ResultPage) for each in found}
 
     async def existing(self, check_ids: Iterable[str], session: m.Session) -> set[str]:
         return set(await m.find_ids(self._checks, {"_id": m.among(check_ids)}, session=session))
@@ -43,7 +69,7 @@ class CheckStore:
         """Newest first, and whether more follow. A page of large checks ends early."""
         query = wanted.query()
         if after:
-            query["checked_at"] = {"$lte": after.checked_at}
+            query["checked_at"] = query.get("checked_at", {}) | {"$lte": after.checked_at}
             query["$nor"] = [{"checked_at": after.checked_at, "_id": {"$gte": ObjectId(after.id)}}]
         async with aclosing(m.pages(self._checks, query, limit + 1, sort=NEWEST_FIRST)) as pages:
             first: list[m.Document] = await anext(pages, [])

@@ -17,7 +17,7 @@ from serpherd_core.stores.mysql import MySQL
 # its own order, each task's log is whole up to some moment.
 COLLECTIONS = (
     *("idempotency_keys", "parked", "events", "answers", "notices", "checks"),
-    *("keywords", "anchors", "usage", "usage_days"),
+    *("import_edits", "imports", "keywords", "anchors", "projects", "usage", "usage_days"),
 )
 TABLES = tables.api_keys, tables.users, tables.servers, tables.engines, tables.proxies
 SECONDS = 60  # for one table

@@ -4,11 +4,12 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from bson import ObjectId
 from pymongo import DeleteMany, UpdateMany
 
+from serpherd.models.tracking import RunState
 from serpherd_core.domain.tasks.kinds import KINDS
 from serpherd_core.domain.tasks.lanes import Lane
 from serpherd_core.domain.tasks.queries import fields_of
@@ -28,6 +29,7 @@ INDEXES = {
         m.index("identity"),  # leaders, followers
         m.index("owner", "_id"),  # count, oldest, and lists of tasks
         m.index("owner", "tags", "_id", where={"tags": {"$exists": True}}),
+        m.index("tracker", where={"tracker": {"$exists": True}}),  # run_states
     ]
     for kind in KINDS.values()
 }
@@ -81,6 +83,7 @@ class PoolStore:
                 document = fields_of(request.query) | progress._asdict()
                 document |= {"owner": request.owner, "identity": request.identity}
                 document |= m.given(_id=ObjectId(task.id), tags=request.options.tags or None)
+                document |= m.given(tracker=request.options.tracker)
                 document["webhook_url"] = dispatches.result_url(self._settings, task)
                 document["proxy_url"] = dispatches.proxy_url(self._settings, task)
                 documents[task.kind.name].append(document)
@@ -160,6 +163,17 @@ class PoolStore:
         """The stage of each of these tasks that is in a pool."""
         found = await self._find({"_id": m.among(task_ids)}, ["stage"])
         return {str(each["_id"]): each.get("stage", "foreign") for each in found}
+
+    async def run_states(self, tracker_ids: Collection[str]) -> dict[str, RunState]:
+        """For each of these trackers that has unfinished tasks, how far the worst of them is."""
+        query, states = UNFINISHED | {"tracker": {"$in": list(tracker_ids)}}, dict[str, RunState]()
+        for each in await self._find(query, ["tracker", "stage", "searched"]):
+            is_running = each["stage"] == "running"
+            state: RunState = "running" if is_running else "waiting"
+            state = "retrying" if each["searched"] > is_running else state
+            known = states.get(each["tracker"], state)
+            states[each["tracker"]] = max(known, state, key=get_args(RunState).index)
+        return states
 
     async def stage_counts(self, batch_id: str) -> Counter[str]:
         counts: Counter[str] = Counter()

@@ -17,16 +17,19 @@ from serpherd_core.stores import (
     entries,
     finished,
     idempotency,
+    imports,
     notices,
     pools,
+    projects,
     trackers,
     usage,
 )
+from serpherd_core.stores.migrations import projects as first_projects
 from serpherd_core.stores.mongo import Mongo
 from serpherd_core.stores.mysql import MySQL, error_code
 from serpherd_core.stores.tables import proxies, servers
 
-VERSION = 3  # of both stores' schemas, and the name of the latest Alembic revision
+VERSION = 4  # of both stores' schemas, and the name of the latest Alembic revision
 NO_SUCH_TABLE = 1146
 
 
@@ -46,7 +49,7 @@ SHARD_KEYS = {
 
 async def create_indexes(mongo: Mongo) -> None:
     of_tasks = entries, answers, pools, finished, deliveries, notices, idempotency, usage
-    for store in (*of_tasks, trackers, checks):
+    for store in (*of_tasks, trackers, checks, projects, imports):
         for name, indexes in store.INDEXES.items():
             collection = mongo.database[name]
             await collection.create_indexes(indexes)
@@ -125,6 +128,9 @@ async def _prepare(mongo: Mongo, mysql: MySQL, key: str, migrate: bool, new_key:
             await connection.execute(encrypted.values(password=None, is_active=False))
         await connection.commit()
         await create_indexes(mongo)
+        # Read again, since another replica may have held the lock and done it.
+        if (await mongo.database.meta.find_one(this) or record)["version"] < 4:
+            await first_projects.upgrade(mongo)
         await mongo.database.meta.replace_one(this, {"version": VERSION, "key": key}, upsert=True)
 
 

@@ -1,18 +1,35 @@
 """Each tracker's standing, which is a projection of its checks."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import partial
+from typing import Any
 
+import msgspec
 from bson import ObjectId
 from pymongo import ReplaceOne
 
+from serpherd_core.domain.tracking.series import RankStanding
 from serpherd_core.domain.tracking.standings import Standing, blank, evolve
-from serpherd_core.domain.tracking.trackers import Tracker
+from serpherd_core.domain.tracking.trackers import Keyword, Tracker
 from serpherd_core.stores import mongo as m
 from serpherd_core.stores.checks import CheckFilter, CheckStore
 from serpherd_core.stores.trackers import COLLECTIONS, TrackerFilter, TrackerStore
 
+TRACKERS_AT_ONCE = 50
 CHECKS_AT_ONCE = 20_000  # a few seconds' work, well within a transaction's life
+
+
+def _document(standing: Standing) -> m.Document:
+    document: m.Document = msgspec.to_builtins(standing, builtin_types=(datetime, bytes))
+    return document
+
+
+def _is_current(document: m.Document | None, tracker: Tracker) -> bool:
+    """Version 1 wrote no roll-up."""
+    if not document or document["subject"] != tracker.subject:
+        return False
+    return "days" in document or not isinstance(tracker, Keyword)
 
 
 class StandingStore:
@@ -23,21 +40,27 @@ class StandingStore:
         self, trackers: Sequence[Tracker], session: m.Session | None = None
     ) -> dict[str, Standing]:
         """One that is missing, or is about an earlier target, is worked out from the checks."""
-        subjects = {tracker.id: tracker.subject for tracker in trackers}
-        stored: dict[str, Standing] = {
-            str(document["_id"]): m.decode(document, Standing)
-            for document in await m.find(
-                self._standings, {"_id": m.among(subjects)}, session=session
-            )
-            if document["subject"] == subjects[str(document["_id"])]
-        }
-        return stored | await self._fold([t for t in trackers if t.id not in stored], session)
+        stored = await self._stored(trackers, session=session)
+        decoded: dict[str, Standing] = {i: m.decode(each, Standing) for i, each in stored.items()}
+        return decoded | await self._fold([t for t in trackers if t.id not in stored], session)
+
+    async def rollups(self, keywords: Sequence[Keyword]) -> dict[str, dict[str, bytes]]:
+        """The `days` of each one's standing, without the rest of it."""
+        stored = await self._stored(keywords, projection=["subject", "days"])
+        folded = await self._fold([each for each in keywords if each.id not in stored], None)
+        worked_out = {i: each.days for i, each in folded.items() if isinstance(each, RankStanding)}
+        return {i: each["days"] for i, each in stored.items()} | worked_out
+
+    async def _stored(self, trackers: Sequence[Tracker], **options: Any) -> dict[str, m.Document]:
+        found = await m.find(self._standings, {"_id": m.among(t.id for t in trackers)}, **options)
+        by_id = {str(each["_id"]): each for each in found}
+        return {t.id: by_id[t.id] for t in trackers if _is_current(by_id.get(t.id), t)}
 
     async def save(self, standings: Mapping[str, Standing], session: m.Session) -> None:
         """The caller has locked the trackers."""
         if standings:
             these = standings.items()
-            writes = [ReplaceOne({"_id": ObjectId(i)}, m.encode(s), upsert=True) for i, s in these]
+            writes = [ReplaceOne({"_id": ObjectId(i)}, _document(s), upsert=True) for i, s in these]
             await self._standings.bulk_write(writes, session=session)
 
     async def rebuild(self, tracker_ids: Sequence[str]) -> None:
@@ -47,13 +70,15 @@ class StandingStore:
             trackers = await self._trackers.lock(some, session)
             await self.save(await self._fold(trackers, session), session)
 
-        many = await self._checks.count(CheckFilter(tracker_ids), CHECKS_AT_ONCE) == CHECKS_AT_ONCE
-        for some in [[each] for each in tracker_ids] if many else [tracker_ids]:
-            await self._trackers.transactions.run(partial(write, some))
+        for start in range(0, len(tracker_ids), TRACKERS_AT_ONCE):
+            page = tracker_ids[start : start + TRACKERS_AT_ONCE]
+            many = await self._checks.count(CheckFilter(page), CHECKS_AT_ONCE) == CHECKS_AT_ONCE
+            for some in [[each] for each in page] if many else [page]:
+                await self._trackers.transactions.run(partial(write, some))
 
     async def rebuild_all(self) -> None:
         for kind in COLLECTIONS:
-            async for trackers in self._trackers.pages(TrackerFilter(kind), 100):
+            async for trackers in self._trackers.pages(TrackerFilter(kind), 1000):
                 await self.rebuild([tracker.id for tracker in trackers])
 
     async def _fold(

@@ -71,6 +71,7 @@ api_keys = Table(
     Column("name", String(255), nullable=False),
     Column("prefix", String(16), nullable=False),
     Column("digest", String(64), nullable=False, unique=True),
+    Column("read_only", Boolean, nullable=False, default=False),
 )
 
 servers = Table(

@@ -1,16 +1,17 @@
 """Trackers, in one collection for each kind."""
 
 import re
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import bson
 from bson import ObjectId
 from bson.raw_bson import RawBSONDocument
-from pymongo import UpdateOne
+from pymongo import ReplaceOne, UpdateOne
 
 from serpherd.keywords import canonical
+from serpherd.models.search_options import place_name
 from serpherd_core.domain.tracking import trackers as t
 from serpherd_core.domain.tracking.trackers import Tracker
 from serpherd_core.stores import mongo as m
@@ -21,6 +22,7 @@ INDEXES = {
     name: [
         m.index("owner", "identity", unique=True),  # untracked, resolve
         m.index("owner", "_id"),  # page
+        m.index("owner", "project_id", "_id"),  # page, for one project
         m.index("status", "next_run_at"),  # is_any_due, lock_due
     ]
     for name in COLLECTIONS.values()
@@ -35,11 +37,48 @@ class TrackerFilter(NamedTuple):
     tag: str | None = None
     status: int | None = None
     text: str | None = None
+    project_id: str | None = None
+    import_id: str | None = None
+    ids: Collection[str] | None = None
+    site: str | None = None
+    location: str | None = None
+    country: str | None = None
+    engine: str | None = None
+    device: str | None = None
+
+    def query(self) -> m.Document:
+        query = m.given(owner=self.owner, status=self.status, project_id=self.project_id)
+        query |= m.given(import_id=self.import_id, domain=self.site, country=self.country)
+        query |= m.given(engines=_or_default(self.engine, "google"))
+        query |= m.given(devices=_or_default(self.device, "desktop"))
+        if self.ids is not None:
+            query["_id"] = m.among(self.ids)
+        if self.tag:
+            query["tags"] = _like(r"^\s*%s\s*$", self.tag.strip())
+        if self.location:  # `Austin` finds `Austin, Texas`
+            query["place"] = _like("^%s(,|$)", self.location.strip())
+        if self.text:  # a keyword is the first line of its words
+            pattern = "^.*%s" if self.kind is t.Keyword else "%s"
+            query["words"] = _like(pattern, canonical(self.text).lower())
+        return query
+
+    def has_series(self, engine: str, device: str) -> bool:
+        return self.engine in (None, engine) and self.device in (None, device)
+
+
+def _like(pattern: str, text: str) -> m.Document:
+    return {"$regex": pattern % re.escape(text), "$options": "i"}
+
+
+def _or_default(value: str | None, default: str) -> m.Document | str | None:
+    """A list that is its default is not stored."""
+    return {"$in": [value, None]} if value == default else value
 
 
 class Draft(NamedTuple):
     """A new tracker, already encoded, so that storing many does not hold up the event loop."""
 
+    id: str
     identity: str
     document: RawBSONDocument
     tasks: int  # that it makes at once
@@ -50,11 +89,16 @@ def new_id() -> str:
 
 
 def document_of(tracker: Tracker) -> m.Document:
-    """With two fields that exist only to be searched."""
+    """With three fields that exist only to be searched."""
     document = m.encode(tracker)
     words = "\n".join(canonical(each).lower() for each in tracker.words)
     search: m.Document = document.pop("search", {})
-    return document | search | {"identity": t.identity_of(tracker), "words": words}
+    place = m.given(place=place_name(search.get("location"), search.get("geo_location")))
+    return document | search | place | {"identity": t.identity_of(tracker), "words": words}
+
+
+def tracker_in(draft: Draft) -> Tracker:
+    return tracker_of(bson.decode(draft.document.raw, bson.CodecOptions(tz_aware=True)))
 
 
 def tracker_of(document: m.Document) -> Tracker:
@@ -64,7 +108,7 @@ def tracker_of(document: m.Document) -> Tracker:
 def draft_of(tracker: Tracker) -> Draft:
     document = document_of(tracker)
     tasks = len(tracker.queries()) if tracker.status == t.ACTIVE else 0
-    return Draft(document["identity"], RawBSONDocument(bson.encode(document)), tasks)
+    return Draft(tracker.id, document["identity"], RawBSONDocument(bson.encode(document)), tasks)
 
 
 def due_by(now: datetime) -> m.Document:
@@ -76,20 +120,41 @@ class TrackerStore:
         self.transactions, self._database = transactions, mongo.database
         self._of = {kind: mongo.database[name] for kind, name in COLLECTIONS.items()}
 
-    async def get(
-        self, mine: TrackerFilter, tracker_id: str, session: m.Session | None = None
-    ) -> Tracker | None:
-        this = {"_id": ObjectId(tracker_id), "owner": mine.owner}
-        return next(iter(await self._find(mine.kind, this, session=session)), None)
+    async def get(self, kind: type[Tracker], tracker_id: str) -> Tracker | None:
+        return next(iter(await self._find(kind, {"_id": ObjectId(tracker_id)})), None)
 
-    async def page(self, wanted: TrackerFilter, after: str | None, limit: int) -> list[Tracker]:
+    async def page(
+        self, wanted: TrackerFilter, after: str | None, limit: int, session: m.Session | None = None
+    ) -> list[Tracker]:
         """Oldest first."""
-        query = m.given(owner=wanted.owner, tags=wanted.tag, status=wanted.status)
-        if wanted.text:
-            query["words"] = {"$regex": re.escape(canonical(wanted.text).lower())}
+        query = wanted.query()
         if after:
-            query["_id"] = {"$gt": ObjectId(after)}
-        return await self._find(wanted.kind, query, sort=[("_id", 1)], limit=limit)
+            query["_id"] = query.get("_id", {}) | {"$gt": ObjectId(after)}
+        return await self._find(wanted.kind, query, sort=[("_id", 1)], limit=limit, session=session)
+
+    async def keywords(self, wanted: TrackerFilter) -> list[t.Keyword]:
+        """All of them, oldest first, without what only a scheduler or a search needs."""
+        left_out = "last_run", "last_run_at", "next_run_at", "identity", "words", "locks"
+        options: m.Document = {"projection": dict.fromkeys(left_out, 0), "sort": [("_id", 1)]}
+        found = m.pages(self._of[t.Keyword], wanted.query(), PAGE, **options)
+        return [cast(t.Keyword, tracker_of(each)) async for some in found for each in some]
+
+    async def ids(self, wanted: TrackerFilter) -> list[str]:
+        return await m.find_ids(self._of[wanted.kind], wanted.query(), sort=[("_id", 1)])
+
+    async def count(self, wanted: TrackerFilter) -> int:
+        return await self._of[wanted.kind].count_documents(wanted.query())
+
+    async def values(self, wanted: TrackerFilter, field: str, limit: int) -> dict[str, int]:
+        """How many trackers have each value of a field, the commonest first."""
+        default = ["google"] if field == "engines" and wanted.kind is t.Keyword else None
+        groups = await m.aggregate(
+            self._of[wanted.kind],
+            {"$match": wanted.query()},
+            {"$project": {"value": {"$ifNull": [f"${field}", default]}}},
+            *({"$unwind": "$value"}, {"$sortByCount": "$value"}, {"$limit": limit}),
+        )
+        return {group["_id"]: group["count"] for group in groups}
 
     async def pages(self, wanted: TrackerFilter, size: int) -> AsyncIterator[list[Tracker]]:
         after = None
@@ -97,44 +162,38 @@ class TrackerStore:
             after = trackers[-1].id
             yield trackers
 
-    async def untracked(
-        self, mine: TrackerFilter, drafts: Sequence[Draft], session: m.Session | None = None
-    ) -> list[Draft]:
-        """The drafts that are not the same as a stored tracker."""
-        stored = await self._same_as(
-            mine, drafts, projection={"identity": 1, "_id": 0}, session=session
-        )
-        return [draft for draft in drafts if draft.identity not in stored]
-
-    async def resolve(self, mine: TrackerFilter, drafts: Sequence[Draft]) -> list[Tracker]:
-        """For each draft, the stored tracker that is the same, or else the draft itself."""
-        stored = await self._same_as(mine, drafts)
-        return [tracker_of(stored.get(d.identity) or bson.decode(d.document.raw)) for d in drafts]
-
-    async def _same_as(
-        self, mine: TrackerFilter, drafts: Sequence[Draft], **options: Any
-    ) -> dict[str, m.Document]:
-        found = []
-        for start in range(0, len(drafts), PAGE):
-            identities = {"$in": [draft.identity for draft in drafts[start : start + PAGE]]}
-            query = {"owner": mine.owner, "identity": identities}
-            found += await m.find(self._of[mine.kind], query, **options)
-        return {document["identity"]: document for document in found}
+    async def with_identities(
+        self, mine: TrackerFilter, identities: Sequence[str], session: m.Session | None = None
+    ) -> dict[str, Tracker]:
+        """The owner's trackers, whatever their project."""
+        query = {"owner": mine.owner, "identity": {"$in": identities}}
+        found = await m.find(self._of[mine.kind], query, session=session)
+        return {document["identity"]: tracker_of(document) for document in found}
 
     async def add(self, mine: TrackerFilter, drafts: Sequence[Draft]) -> int:
         """Store those that are not tracked yet, all or none, and give their number."""
 
         async def write(session: m.Session) -> int:
-            new = [draft.document for draft in await self.untracked(mine, drafts, session)]
-            for start in range(0, len(new), PAGE):
-                await self._of[mine.kind].insert_many(new[start : start + PAGE], session=session)
-            return len(new)
+            count = 0
+            for start in range(0, len(drafts), PAGE):
+                some = drafts[start : start + PAGE]
+                stored = await self.with_identities(mine, [d.identity for d in some], session)
+                if new := [draft.document for draft in some if draft.identity not in stored]:
+                    await self._of[mine.kind].insert_many(new, session=session)
+                    count += len(new)
+            return count
 
         return await self.transactions.run(write)
 
-    async def replace(self, tracker: Tracker, session: m.Session) -> None:
-        this = {"_id": ObjectId(tracker.id)}
-        await self._of[type(tracker)].replace_one(this, document_of(tracker), session=session)
+    async def replace(self, trackers: Sequence[Tracker], session: m.Session | None) -> None:
+        """They are all of one kind."""
+        if writes := [ReplaceOne({"_id": ObjectId(e.id)}, document_of(e)) for e in trackers]:
+            await self._of[type(trackers[0])].bulk_write(writes, session=session)
+
+    async def leave_project(self, owner: int, project_id: str) -> None:
+        for kind, collection in self._of.items():
+            these = TrackerFilter(kind, owner, project_id=project_id).query()
+            await collection.update_many(these, {"$unset": {"project_id": ""}})
 
     async def lock(self, tracker_ids: Iterable[str], session: m.Session) -> list[Tracker]:
         """The trackers that exist. Another transaction that locks one has to start again."""
@@ -171,8 +230,15 @@ class TrackerStore:
         if writes := [UpdateOne({"_id": ObjectId(i)}, {"$set": to}) for i, to in changes.items()]:
             await self._of[kind].bulk_write(writes, ordered=False, session=session)
 
-    async def remove(self, kind: type[Tracker], tracker_ids: Sequence[str]) -> None:
-        """Trackers, with their history. The trackers go last, so a crash leaves no orphans."""
+    async def remove(self, wanted: TrackerFilter) -> int:
+        """Trackers, with their history. Gives their number."""
+        found = await self.ids(wanted)
+        for start in range(0, len(found), 200):
+            await self._remove(wanted.kind, found[start : start + 200])
+        return len(found)
+
+    async def _remove(self, kind: type[Tracker], tracker_ids: Sequence[str]) -> None:
+        """The trackers go last, so a crash leaves no orphans."""
         these, their_checks = {"_id": m.among(tracker_ids)}, {"tracker": {"$in": list(tracker_ids)}}
 
         async def write(session: m.Session) -> None:

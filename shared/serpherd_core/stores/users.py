@@ -27,7 +27,9 @@ class UserStore(RecordStore):
         return await self._mysql.read(LIVING.where(users.c.id.in_(user_ids)))
 
     async def with_key(self, digest: str) -> Row | None:
+        """With the key's `read_only`."""
         holder = LIVING.join(api_keys, api_keys.c.user_id == users.c.id)
+        holder = holder.add_columns(api_keys.c.read_only)
         valid = api_keys.c.digest == digest, api_keys.c.deleted_at.is_(None)
         return next(iter(await self._mysql.read(holder.where(*valid))), None)
 

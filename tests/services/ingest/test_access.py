@@ -15,7 +15,10 @@ async def routes_of(url):
     async with httpx.AsyncClient(trust_env=False) as http:
         paths = (await http.get(f"{url}/openapi.json")).json()["paths"]
     return [
-        (m.upper(), path) for path, methods in paths.items() if path not in PUBLIC for m in methods
+        (m.upper(), path)
+        for path, methods in paths.items()
+        if path not in PUBLIC and "{token}" not in path
+        for m in methods
     ]
 
 
@@ -31,6 +34,9 @@ async def test_every_route_is_closed_to_nobody_to_another_user_and_to_non_admins
         "batches": task["batch_id"],
         "keywords": (await owner.post("/keywords", tracked))["items"][0]["id"],
         "anchors": (await owner.post("/anchors", anchor))["items"][0]["id"],
+        "projects": (await owner.post("/projects", {"name": "private", "domain": "a.example"}))[
+            "id"
+        ],
         "me": (await owner.items("/me/api-keys"))[0]["id"],
         "users": owner.id,
         "servers": (await admin.post("/servers", {"ip": "w.example", "limit_process": 1}))["id"],
@@ -42,6 +48,7 @@ async def test_every_route_is_closed_to_nobody_to_another_user_and_to_non_admins
 
     for method, template in routes:
         path = re.sub(r"{\w+}", lambda _, t=template: str(theirs[t.split("/")[1]]), template)
+        path = path.replace(f"members/{theirs['projects']}", f"members/{owner.id}")
         for bearer in ("", "Bearer wrong", "Bearer a.b.c", f"Basic {owner.key}"):
             reply = await owner.http.request(
                 method, path, json={}, headers={"Authorization": bearer}

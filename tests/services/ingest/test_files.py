@@ -6,8 +6,8 @@ import openpyxl
 import pytest
 
 from serpherd_core.web.problems import ProblemError
-from serpherd_ingest.files.tables import read_table
-from serpherd_ingest.trackers.kinds import KEYWORDS
+from serpherd_ingest.files.tables import Layout, read_table
+from serpherd_ingest.imports.headings import KEYWORD_COLUMNS
 
 WORDS = ['shoes, "red"', "bánh mì", "2024"]
 CLEAN = 'keyword,tags\n"shoes, ""red""",a\nbánh mì,b\n2024,c\n'
@@ -32,7 +32,7 @@ def xlsx(far_cell=None, **sheets):
 def keywords(content, **options):
     content = content.encode() if isinstance(content, str) else content
     return [
-        r.cells["keyword"] for r in read_table(content, KEYWORDS.import_columns, **options).records
+        r.cells["keyword"] for r in read_table(content, KEYWORD_COLUMNS, Layout(**options)).records
     ]
 
 
@@ -72,7 +72,7 @@ def test_an_older_encoding_is_detected_or_can_be_named():
         assert keywords(word.encode("cp1252")) == [word]
     russian = ["купить зелёный чай в интернет магазине", "как заварить чай", "лучший кофе в зернах"]
     assert keywords("\n".join(russian).encode("cp1251")) == russian
-    table = read_table("żółw".encode("cp1250"), KEYWORDS.import_columns, encoding="cp1250")
+    table = read_table("żółw".encode("cp1250"), KEYWORD_COLUMNS, Layout(encoding="cp1250"))
     assert (table.encoding, table.records[0].cells) == ("cp1250", {"keyword": "żółw"})
     with pytest.raises(ProblemError, match="is not utf-8 text"):
         keywords("żółw".encode("cp1250"), encoding="utf-8")

@@ -70,7 +70,10 @@ async def test_a_ranking_that_moves_gives_its_history_and_alerts(
     assert calls[0].verify(await user.secret())["data"]["keyword_id"] == keyword["id"]
 
     [rank] = (await user.get(path))["ranks"]
-    assert rank == rows[0] | {"best": 2, "change": None, "recent": [4, 2, None, None]}
+    assert (
+        rank.items()
+        >= (rows[0] | {"best": 2, "change": None, "recent": [4, 2, None, None]}).items()
+    )
     rival = await user.items(f"{path}/history", domain="site2.example")
     assert [row["position"] for row in rival] == [None, 2, 3, 2]
     sites = await user.items(f"{path}/competitors")
@@ -192,14 +195,14 @@ async def test_an_import_is_all_or_nothing_and_can_be_previewed(user):
         params = {"status": 0, "engine": "bing", "domain": "shop.example", **params}
         return (await user.http.post("/keywords/import", content=text, params=params)).json()
 
-    bad = await send("keyword,country,engine\nfine,us,\n\nboots,usa,\n,de,\nhats,,gogle\n")
+    bad = await send("keyword,country,engine\nfine,us,\n\nboots,atlantis,\n,de,\nhats,,gogle\n")
     fields = [error["field"] for error in bad["errors"]]
     assert fields == ["row 4, country", "row 5, keyword", "row 6, engines[0]"]
     good = "Keyword;Clicks;Devices\nshoes;1;desktop, mobile\nboots;2;\nBoots;3;\n"
     preview = await send(good, dry_run=True)
     assert (preview["created"], preview["existing"]) == (2, 1)
     assert preview["ignored_columns"] == ["Clicks"]
-    assert await user.items("/keywords") == []
+    assert preview["repeated"] == 1 and await user.items("/keywords") == []
     assert [(await send(good))["created"] for _ in range(2)] == [2, 0]
     assert [(k["engines"], k["devices"], k["domain"]) for k in await user.items("/keywords")] == [
         (["bing"], ["desktop", "mobile"], "shop.example"),

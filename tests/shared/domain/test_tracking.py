@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from serpherd_core.domain.tracking.alerts import link_alerts, rank_alerts
 from serpherd_core.domain.tracking.checks import check_of
-from serpherd_core.domain.tracking.ranks import history_row, target_rank
+from serpherd_core.domain.tracking.ranks import history_row, own_site, rank_of
 from serpherd_core.domain.tracking.schedules import next_run, read_schedule
 from serpherd_core.domain.tracking.standings import blank, evolve
 from serpherd_core.domain.tracking.trackers import Anchor, Keyword
@@ -27,7 +27,9 @@ seeded = settings(derandomize=True, deadline=None, max_examples=60)
 
 def row(organic, status=1, **target):
     check = check_of(finished(0, {"organic": organic}, status=status))
-    found = history_row(target_rank(check, replace(KEYWORD, **target)), "google", "desktop")
+    found = history_row(
+        rank_of(check, own_site(replace(KEYWORD, **target))), KEYWORD, "google", "desktop"
+    )
     return found.status, found.position, found.depth
 
 

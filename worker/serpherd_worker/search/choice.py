@@ -52,9 +52,12 @@ class BackendChoice:
 
 
 def requested(task: KeywordTask) -> list[Feature]:
-    """What the task asks for beyond the defaults. Every back end takes a `result_num`."""
+    """What the task asks for beyond the defaults.
+
+    Every back end takes a `result_num`, and `location` only names the coordinates.
+    """
     names = ("device", "geo_location", *SearchOptions.model_fields)
-    asked = task.model_dump(include=set(names) - {"result_num"}, exclude_defaults=True)
+    asked = task.model_dump(include=set(names) - {"result_num", "location"}, exclude_defaults=True)
     return [name for name in names if name in asked]
 
 

@@ -21,6 +21,12 @@ class Account(NamedTuple):
     is_admin: bool
     requests_per_minute: int | None
     max_waiting_tasks: int | None
+    is_read_only: bool = False
+
+
+def account_of(user: Row, is_read_only: bool = False) -> Account:
+    quotas = user.requests_per_minute, user.max_waiting_tasks
+    return Account(user.id, user.role == ADMIN, *quotas, is_read_only)
 
 
 def new_key() -> str:
@@ -58,8 +64,7 @@ class Credentials:
             )
             if not user:
                 return None
-            quotas = user.requests_per_minute, user.max_waiting_tasks
-            recent[bearer] = Account(user.id, user.role == ADMIN, *quotas)
+            recent[bearer] = account_of(user, not is_token and user.read_only)
         return recent[bearer]
 
     def token_for(self, user: Row) -> str:

@@ -12,6 +12,7 @@ from serpherd_ingest.tasks.backlog_sizes import BacklogSizes
 
 WINDOW_SECONDS = 60
 LOGINS_PER_WINDOW = 5
+VISITS_PER_WINDOW = 120
 REFRESHES_PER_WINDOW = 1200  # what several open pages of the console ask for
 
 
@@ -36,6 +37,12 @@ class Quotas:
         if count > limit:
             detail = f"You have passed your limit of {limit} {what} a minute."
             raise retry_later(429, detail, seconds_left)
+
+    async def count_visit(self, project_id: str) -> None:
+        """A public link has a limit of its own, so that it cannot use up its owner's."""
+        count, seconds_left = await self._tally(f"quota:visits:{project_id}")
+        if count > VISITS_PER_WINDOW:
+            raise retry_later(429, "This link has been opened too often. Try soon.", seconds_left)
 
     async def check_room(self, account: Account, new_tasks: int) -> None:
         limit = account.max_waiting_tasks or self._settings.max_waiting_tasks

@@ -27,8 +27,9 @@ async def login(form: s.LoginForm, accounts: Accounts) -> Login:
 
 @own.get("/me")
 async def me(caller: Caller, accounts: Accounts) -> Me:
-    """Your account, with the secret that signs your webhooks."""
-    return await accounts.me(caller.id)
+    """Your account, with the secret that signs your webhooks. A read-only key is not given it."""
+    account = await accounts.me(caller.id)
+    return account.model_copy(update={"webhook_secret": ""}) if caller.is_read_only else account
 
 
 @own.post("/me/password", status_code=204)
@@ -48,7 +49,7 @@ async def rotate_webhook_secret(
 @own.post("/me/api-keys", status_code=201)
 async def create_key(caller: Caller, accounts: Accounts, form: s.NewKey | None = None) -> NewApiKey:
     """Make an API key. It is shown only this once."""
-    return await accounts.add_key(caller.id, (form or s.NewKey()).name)
+    return await accounts.add_key(caller.id, form or s.NewKey())
 
 
 @own.get("/me/api-keys")

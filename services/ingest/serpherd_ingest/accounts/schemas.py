@@ -70,6 +70,7 @@ class PasswordChange(Form):
 
 class NewKey(Form):
     name: Name = "API key"
+    read_only: bool = False
 
 
 class Rotation(Form):

@@ -60,8 +60,9 @@ class AccountService:
         await self._users.rotate_webhook_secret(user_id, overlap_seconds)
         return await self.me(user_id)
 
-    async def add_key(self, user_id: int, name: str) -> models.NewApiKey:
-        key_id = await self._api_keys.add(key_row(user_id, name, key := new_key()))
+    async def add_key(self, user_id: int, form: schemas.NewKey) -> models.NewApiKey:
+        row = key_row(user_id, form.name, key := new_key())
+        key_id = await self._api_keys.add(row | {"read_only": form.read_only})
         return view_of(
             models.NewApiKey, or_404(await self._api_keys.get(id=key_id), "key"), key=key
         )

@@ -1,46 +1,40 @@
 """An imported file as rows of named cells."""
 
-import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from serpherd_core.web.problems import invalid
+from pydantic import Field
+
+from serpherd.models import FilePreview
+from serpherd_core.web.problems import ProblemError, invalid
+from serpherd_ingest.fields import Count, Form, Name
+from serpherd_ingest.files.columns import SPACE, Columns
 from serpherd_ingest.files.delimited import HEAD, Row, rows_of
 from serpherd_ingest.files.exports import unguard
-from serpherd_ingest.files.uploads import ROW_LIMIT, decode_text
+from serpherd_ingest.files.uploads import ROW_LIMIT, Encoding, decode_text
 from serpherd_ingest.files.workbook import SIGNATURES, Sheets, read_workbook
 
 LINE_LIMIT = 1_100_000  # a spreadsheet can save all of its empty rows
-TITLE_ROWS = 3
-SPACE = " \t\n\r\xa0\u200b\ufeff"
+CELL_LIMIT = 2_500_000
+PREVIEW_ROWS = 5
+NAME_IT = "add a header, or name the column with `columns`"
+SUMMED_COLUMNS = 12
+NO_SEPARATORS = str.maketrans("", "", ",. \xa0")
+TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal", "итого"}
 
 
-@dataclass(frozen=True)
-class Columns:
-    key: str  # the field that every row needs, and that a bare list holds
-    fields: Mapping[str, str]  # for each heading, in lower case with `_` between words
+class Layout(Form):
+    """How to read a file. What is left out is found."""
 
-    def field(self, heading: str) -> str | None:
-        return self.fields.get("_".join(re.findall(r"[^\W_]+", heading[:100].lower())))
-
-    def find_header(self, rows: Iterable[Row]) -> int:
-        """A row of several headings wins over a lone one, which may be a title.
-
-        A list can hold the word "keyword" or "query", so a lone heading counts only near the top.
-        """
-        above = lone = 0
-        for number, row in enumerate(islice(rows, HEAD), 1):
-            filled = [cell.strip(SPACE) for cell in row if cell.strip(SPACE)]
-            if any(self.field(cell) == self.key for cell in filled):
-                if len(filled) > 1:
-                    return number
-                is_plain = self.key in filled[0].lower() or " " in filled[0]
-                if not lone and above <= (TITLE_ROWS if is_plain else 0):
-                    lone = number
-            above += bool(filled)
-        return lone
+    header_row: Count | None = Field(None, description="0 if there is none.")
+    sheet: Name | None = None
+    encoding: Encoding | None = None
+    columns: Annotated[list[Annotated[str, Field(max_length=2000)]], Field(max_length=100)] = Field(
+        [], description="A field's column, as in `keyword:primary_keyword`."
+    )
 
 
 class Record(NamedTuple):
@@ -53,44 +47,93 @@ class Table(NamedTuple):
     ignored_columns: list[str]
     encoding: str | None  # None for a workbook
     records: list[Record]
+    fields: list[str]  # those that have a column
+    notes: list[str]
 
 
-def read_table(
-    content: bytes,
-    columns: Columns,
-    header_row: int | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-) -> Table:
-    """Raises a 422. The header row, the sheet and the encoding are found unless they are given."""
+def _open(
+    content: bytes, columns: Columns, layout: Layout
+) -> tuple[int, Iterable[Row], str | None]:
+    """The header's number or 0, every row, and the encoding."""
 
     def find_header(rows: Iterable[Row]) -> int:
-        if header_row is None:
+        if (given := layout.header_row) is None:
             return columns.find_header(rows)
-        named = header_row and columns.find_header(islice(rows, header_row - 1, header_row))
-        return header_row if named else 0
+        return (
+            given if given and columns.find_header(islice(rows, given - 1, given + 1)) == 1 else 0
+        )
 
-    rows: Iterable[Row]
     if content.startswith(SIGNATURES):
-        rows = _sheet(read_workbook(content), columns, sheet)
-        header, encoding = find_header(rows), None
-    else:
-        text, encoding = decode_text(content, encoding)
-        header, rows = rows_of(text, find_header)
-    if header_row and not header:
-        raise invalid(("header_row", f'row {header_row} has no "{columns.key}" column'))
+        rows = _sheet(read_workbook(content), columns, layout.sheet)
+        return find_header(rows), rows, None
+    text, encoding = decode_text(content, layout.encoding)
+    return *rows_of(text, find_header), encoding
+
+
+def read_table(content: bytes, columns: Columns, layout: Layout | None = None) -> Table:
+    """Raises a 422."""
+    layout = layout or Layout()
+    columns = columns.choosing(layout.columns)
+    header, rows, encoding = _open(content, columns, layout)
+    if layout.header_row and not header:
+        raise invalid(("header_row", f'row {layout.header_row} has no "{columns.key}" column'))
+    if columns.chosen and not header:
+        raise invalid(("columns", f'no row has a heading for "{columns.key}"'))
 
     numbered = enumerate(rows, 1)
     headings = next(islice(numbered, header - 1, None), (0, []))[1] if header else [columns.key]
     headings = [heading.strip(SPACE) for heading in headings]
-    fields = _fields(headings, columns)
-    records = list(islice(_records(numbered, headings, fields, bool(header)), ROW_LIMIT + 1))
+    fields = columns.places(headings)
+    sums = Sums()
+    records = list(islice(_records(numbered, headings, fields, bool(header), sums), ROW_LIMIT + 1))
     if len(records) > ROW_LIMIT:
         raise invalid(("file", f"has more than the limit of {ROW_LIMIT:,} rows; split it"))
+    notes = []
+    # Total is a company too, so the row must hold the sum of a column as well.
+    if sums.ends_with_total and records[-1].cells.get(columns.key, "").lower() in TOTALS:
+        notes.append(f"Row {records.pop().row} is the total of those above, and is left out.")
     if not records:
         raise invalid(("file", f"has no rows; it needs one {columns.key} on each"))
     ignored = [name[:100] for place, name in enumerate(headings) if name and place not in fields]
-    return Table(header or None, ignored[:100], encoding, records)
+    return Table(header or None, ignored[:100], encoding, records, list(fields.values()), notes)
+
+
+def preview(content: bytes, columns: Columns, layout: Layout) -> FilePreview:
+    """The first rows of a file, also of one whose columns are not understood."""
+    chosen = columns.choosing(layout.columns)
+    header, rows, encoding = _open(content, chosen, layout)
+    head = [
+        [cell.strip(SPACE)[:200] for cell in row[:400]] for row in islice(rows, HEAD + PREVIEW_ROWS)
+    ]
+    fields = {} if header else {0: columns.key}
+    with suppress(ProblemError):  # the import names the cause
+        fields = chosen.places(head[header - 1]) if header else fields
+    if not header and layout.header_row != 0:  # a bare list, or a header in other words
+        wide = (number for number, row in enumerate(head, 1) if len(list(filter(None, row))) > 1)
+        header = layout.header_row or next(wide, 0)
+        fields = {} if header else fields
+    headings = (head[header - 1 :] or [[]])[0] if header else [""]
+    return FilePreview(
+        header_row=header or None,
+        encoding=encoding,
+        headings=headings,
+        fields=[fields.get(place) for place in range(len(headings))],
+        rows=[row for row in head[header:] if any(row)][:PREVIEW_ROWS],
+        known_fields=columns.names,
+    )
+
+
+class Sums:
+    """Adds up each column of whole numbers, to tell whether the last row is their total."""
+
+    def __init__(self) -> None:
+        self._sums, self.ends_with_total = Counter[int](), False
+
+    def add(self, row: Row) -> None:
+        digits = (cell.translate(NO_SEPARATORS) for cell in row[:SUMMED_COLUMNS])
+        numbers = {at: int(n) for at, n in enumerate(digits) if n.isdecimal() and len(n) < 16}
+        self.ends_with_total = any(n and self._sums[at] == n for at, n in numbers.items())
+        self._sums.update(numbers)
 
 
 def _sheet(sheets: Sheets | None, columns: Columns, name: str | None) -> list[Row]:
@@ -108,20 +151,14 @@ def _sheet(sheets: Sheets | None, columns: Columns, name: str | None) -> list[Ro
     raise invalid(("sheet", f"say which sheet to import: one of {choices}"))
 
 
-def _fields(headings: Row, columns: Columns) -> dict[int, str]:
-    """The field that each known column holds, by its place."""
-    places: dict[str, int] = {}
-    for place, heading in enumerate(headings):
-        if (field := columns.field(heading)) and places.setdefault(field, place) != place:
-            first = headings[places[field]]
-            cause = f'the columns "{first[:100]}" and "{heading[:100]}" both hold {field}; keep one'
-            raise invalid(("file", cause))
-    return {place: field for field, place in places.items()}
-
-
 def _records(
-    rows: Iterable[tuple[int, Row]], headings: Row, fields: Mapping[int, str], has_header: bool
+    rows: Iterable[tuple[int, Row]],
+    headings: Row,
+    fields: Mapping[int, str],
+    has_header: bool,
+    sums: Sums,
 ) -> Iterator[Record]:
+    count = 0
     for number, row in rows:
         if number > LINE_LIMIT:
             raise invalid(("file", f"has more than {LINE_LIMIT:,} lines; remove the empty ones"))
@@ -130,9 +167,12 @@ def _records(
             row = [cell for cell in row if cell]
         if any(row[len(headings) :]):
             cause = "has more cells than the header; put quotes round a cell that holds a separator"
-            advice = f'has several cells, but no header names a column "{headings[0]}"; add one'
+            advice = f'has several cells, but no header names a column "{headings[0]}"; {NAME_IT}'
             raise invalid((f"row {number}", cause if has_header else advice))
         cells = {fields[at]: unguard(cell) for at, cell in enumerate(row) if cell and at in fields}
         # Totals have no known cell, and files that were joined repeat their header.
         if cells and not (has_header and row == headings):
+            if (count := count + len(cells)) > CELL_LIMIT:
+                raise invalid(("file", f"has more than {CELL_LIMIT:,} cells to read; split it"))
+            sums.add(row)
             yield Record(number, cells)

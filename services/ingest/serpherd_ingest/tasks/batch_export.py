@@ -13,6 +13,7 @@ RESULT_COLUMNS = ("position", "title", "link", "snippet", "key", "page", "text",
 COLUMNS = (
     *("task_id", "state", "keyword", "engine", "device", "domain"),
     *("cached", "result_status", "scraped_at", "error", "section", *RESULT_COLUMNS),
+    *("location", "country", "language"),
 )
 
 

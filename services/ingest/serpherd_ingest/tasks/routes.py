@@ -20,11 +20,13 @@ from serpherd_core.web.bodies import json_response
 from serpherd_core.web.problems import ProblemError
 from serpherd_ingest.dependencies import Caller, provided, router
 from serpherd_ingest.files import exports
+from serpherd_ingest.projects.access import Allowed
 from serpherd_ingest.tasks import batch_export
 from serpherd_ingest.tasks.overview import Overviews
 from serpherd_ingest.tasks.schemas import AnchorSearch, Search, TaskQuery
 from serpherd_ingest.tasks.service import TaskService
 from serpherd_ingest.tasks.submission import Submitter
+from serpherd_ingest.trackers.service import TrackerService
 
 routes, batch_routes = router("tasks"), router("batches")
 ROUTERS = routes, batch_routes
@@ -130,12 +132,20 @@ async def cancel_task(task: OwnTask, tasks: Tasks) -> Response:
 
 
 @routes.post("/tasks/{task_id}/retry", **ACCEPTS)
-async def retry_task(task: OwnTask, submit: Submit) -> Response:
+async def retry_task(
+    task: OwnTask,
+    submit: Submit,
+    access: Allowed,
+    trackers: Annotated[TrackerService, provided(TrackerService)],
+) -> Response:
     """Run a failed or cancelled task again, as a new task in a batch of its own."""
     if task.state not in ("failed", "cancelled"):
         detail = f"The task is {task.state}. Only a failed or cancelled one is retried."
         raise ProblemError(409, detail)
     options = replace(task.request.options, batch_webhook_url=None, rechecks=None)
+    is_keyword = isinstance(task.request.query, queries.KeywordQuery)
+    if options.tracker and not await trackers.may_run(access, options.tracker, is_keyword):
+        options = replace(options, tracker=None)  # a former editor adds nothing to its history
     return await submit([task.request.query], options)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 from msgspec.structs import asdict
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from serpherd.keywords import distinct
 from serpherd_core.domain.tasks.events import Options, Priority
@@ -17,11 +17,14 @@ from serpherd_core.runtime.settings import Settings
 from serpherd_core.web.problems import invalid
 from serpherd_ingest import fields as f
 from serpherd_ingest.paging import Paging
+from serpherd_ingest.places import cities
+from serpherd_ingest.places.names import country_named
 
 TASK_LIMIT = 10_000
 METADATA_BYTES = 2048
 
 Device = Annotated[Literal["desktop", "mobile"], f.AnyCase]
+PlaceName = Annotated[str, Field(max_length=200), f.Visible, AfterValidator(str.strip)]
 
 
 class Coordinates(f.Form):
@@ -79,6 +82,8 @@ class SearchFields(f.Form):
     geo_location: Coordinates | None = None
     language: f.Language | None = None
     country: f.Country | None = None
+    location: PlaceName | None = Field(None, description="A city, or a label for `geo_location`.")
+    locations: Annotated[list[PlaceName], Field(max_length=100)] = []
 
     @model_validator(mode="before")
     @classmethod
@@ -95,16 +100,37 @@ class SearchFields(f.Form):
             raise ValueError("keywords: too many; the limit is 10,000 tasks a request")
         return body
 
+    def places(self) -> list["SearchFields"]:
+        """A copy for each place, with the coordinates and the country that its name stands for."""
+        if self.locations and (self.location or self.geo_location):
+            raise invalid(("locations", "send it without `location` and `geo_location`"))
+        named = [(f"locations[{n}]", name) for n, name in enumerate(self.locations)]
+        if self.location and not self.geo_location:
+            named = [("location", self.location)]
+        copies = [self.model_copy(update=self._place(field, name)) for field, name in named]
+        return list({(each.location, each.country): each for each in copies}.values()) or [self]
+
+    def _place(self, field: str, name: str) -> dict[str, Any]:
+        if country := country_named(name):
+            return {"location": None, "locations": [], "country": self.country or country}
+        try:
+            city = cities.find(name, self.country)
+        except ValueError as error:
+            raise invalid((field, str(error))) from None
+        where = {"location": city.name, "geo_location": Coordinates(lat=city.lat, lng=city.lng)}
+        return where | {"locations": [], "country": self.country or city.country}
+
     def queries(self, settings: Settings) -> list[KeywordQuery]:
-        """One for each keyword × engine × device."""
+        """One for each keyword × engine × device × place."""
         f.check_engines("engines", self.engines, settings.engines)
-        keywords = distinct(self.keywords)
+        keywords, places = distinct(self.keywords), self.places()
         engines, devices = dict.fromkeys(self.engines), dict.fromkeys(self.devices)
-        if (count := len(keywords) * len(engines) * len(devices)) > TASK_LIMIT:
-            cause = f"with the engines and devices these make {count} tasks"
+        if (count := len(keywords) * len(engines) * len(devices) * len(places)) > TASK_LIMIT:
+            cause = f"with the engines, devices and places these make {count} tasks"
             raise invalid(("keywords", f"{cause}, and the limit is 10,000 tasks a request"))
-        shared = asdict(msgspec.convert(self, SearchOptions, from_attributes=True))
-        return [KeywordQuery(*each, **shared) for each in product(keywords, engines, devices)]
+        options = [asdict(msgspec.convert(p, SearchOptions, from_attributes=True)) for p in places]
+        searches = product(keywords, engines, devices)
+        return [KeywordQuery(*each, **shared) for each in searches for shared in options]
 
 
 class AnchorFields(f.Form):

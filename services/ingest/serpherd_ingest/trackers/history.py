@@ -5,23 +5,25 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastapi import Response
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from serpherd import models
-from serpherd_core.domain.tracking.checks import Check, RankChecked
+from serpherd_core.domain.tasks.queries import fields_of
+from serpherd_core.domain.tracking.checks import AnchorsChecked, Check, RankChecked
 from serpherd_core.domain.tracking.links import LinkStanding
-from serpherd_core.domain.tracking.ranks import RankStanding
+from serpherd_core.domain.tracking.ranks import history_row, other_site, rank_of
+from serpherd_core.domain.tracking.series import RankStanding
 from serpherd_core.domain.tracking.trackers import Keyword, Tracker
 from serpherd_core.stores.checks import CheckFilter, CheckStore
 from serpherd_core.stores.standings import StandingStore
 from serpherd_core.stores.trackers import TrackerFilter, TrackerStore
 from serpherd_core.web.problems import invalid
-from serpherd_ingest.fields import Form
+from serpherd_ingest.fields import Form, Period
 from serpherd_ingest.files import exports
 from serpherd_ingest.paging import Paging
 from serpherd_ingest.trackers.kinds import TrackerKind
-from serpherd_ingest.trackers.schemas import Download
-from serpherd_ingest.trackers.views import check_view, competitor_views
+from serpherd_ingest.trackers.schemas import PLACE_FIELDS, Download, HistoryFilter
+from serpherd_ingest.trackers.views import anchor_check_view, competitor_views
 
 
 @dataclass
@@ -36,16 +38,18 @@ class History:
             raise invalid(("cursor", "is not from this history"))
         wanted = _filter([tracker.id], asked)
         checks, has_more = await self._checks.page(wanted, last[0] if last else None, asked.limit)
-        items = [check_view(check, _with_target(tracker, asked)) for check in checks]
+        items = [_view(check, tracker, asked) for check in checks]
         return models.Page(items=items, next_cursor=checks[-1].id if has_more else None)
 
     def export(
         self, kind: TrackerKind, which: Tracker | TrackerFilter, asked: Download
     ) -> Response:
+        _filter([], asked)  # refuses a bad period before the download begins
+
         async def rows(trackers: Sequence[Tracker]) -> AsyncIterator[exports.Rows]:
-            by_id = {tracker.id: _with_target(tracker, asked) for tracker in trackers}
+            by_id = {tracker.id: tracker for tracker in trackers}
             async for checks in self._checks.pages(_filter(list(by_id), asked)):
-                yield [row for c in checks for row in _rows(c, by_id[c.tracker], asked.format)]
+                yield [row for c in checks for row in _rows(c, by_id[c.tracker], asked)]
 
         async def of_all(wanted: TrackerFilter) -> AsyncIterator[exports.Rows]:
             async for trackers in self._trackers.pages(wanted, 100):
@@ -72,19 +76,36 @@ class History:
 
 
 def _filter(tracker_ids: Sequence[str], asked: Form) -> CheckFilter:
-    return CheckFilter(tracker_ids, **asked.model_dump(include={"engine", "device"}))
+    assert isinstance(asked, Period)
+    start, end = asked.bounds()
+    series = asked.model_dump(include={"engine", "device"})
+    return CheckFilter(tracker_ids, start=start, end=end, **series)
 
 
-def _with_target(tracker: Tracker, asked: Form) -> Tracker:
-    """The keyword, as if its target were the site that the request names."""
-    return replace(tracker, **asked.model_dump(include={"domain", "subdomains"}, exclude_none=True))
+def _view(check: Check, tracker: Tracker, asked: Form) -> models.Model:
+    """A keyword's row has the ranks of the site that the request names, or else its target's."""
+    if isinstance(check, AnchorsChecked):
+        return anchor_check_view(check)
+    assert isinstance(tracker, Keyword) and isinstance(asked, HistoryFilter)
+    subdomains = tracker.subdomains if asked.subdomains is None else asked.subdomains
+    site = (
+        other_site(domain, subdomains, tracker)
+        if (domain := asked.domain or tracker.domain)
+        else None
+    )
+    return history_row(rank_of(check, site), tracker, check.engine, check.device)
 
 
-def _rows(check: Check, tracker: Tracker, form: exports.Format) -> Iterator[dict[str, Any]]:
+def _rows(check: Check, tracker: Tracker, asked: Download) -> Iterator[dict[str, Any]]:
     """CSV has a row for each match of an anchor check, and one for a check without any."""
-    row: dict[str, Any] = {"domain": tracker.domain} | check_view(check, tracker).model_dump()
+    domain = getattr(asked, "domain", None) or tracker.domain
+    row: dict[str, Any] = {"domain": domain} | _view(check, tracker, asked).model_dump()
     if isinstance(tracker, Keyword):
-        yield {"keyword_id": tracker.id, "keyword": tracker.keyword} | row
+        search = fields_of(tracker.search)
+        place = {name: search[name] for name in (*PLACE_FIELDS, "language")}
+        if row["changed_since"] == "place":  # only its name was kept
+            place = dict.fromkeys(place) | {"location": row["location"]}
+        yield {"keyword_id": tracker.id, "keyword": tracker.keyword} | row | place
     else:
-        matches = row["matches"] if form == "csv" else []
+        matches = row["matches"] if asked.format == "csv" else []
         yield from ({"anchor_id": tracker.id} | row | match for match in matches or [{}])

@@ -3,63 +3,71 @@
 from typing import NamedTuple
 
 from serpherd import models
-from serpherd.models.tracking import TrackerImport
 from serpherd_core.domain.tracking.checks import Match
 from serpherd_core.domain.tracking.trackers import Anchor, Keyword, Tracker
 from serpherd_ingest.fields import Form
-from serpherd_ingest.files.tables import Columns
-from serpherd_ingest.trackers import schemas
+from serpherd_ingest.trackers import schemas as s
+
+NOT_SETTINGS = ("keywords", "locations", "project_id")
 
 
 class TrackerKind(NamedTuple):
     name: str
     tracker: type[Tracker]
-    form: type[schemas.KeywordForm | schemas.AnchorForm]
+    key: str  # the field that names one
+    target: str  # the field whose default is its project's site
+    form: type[s.KeywordForm | s.AnchorForm]
     change_form: type[Form]
-    import_options: type[Form]
+    many_form: type[Form]
+    many_change_form: type[Form]
+    selection: type[s.Selection]
+    list_options: tuple[type[Form], ...]
     history_filters: tuple[type[Form], ...]
     view: type[models.Model]
     check_view: type[models.Model]
-    import_report: type[TrackerImport]
-    import_columns: Columns
     history_columns: tuple[str, ...]
 
     @property
     def settings(self) -> list[str]:
         """The fields that an owner chooses, the key first."""
-        key = self.import_columns.key
-        return [key, *(name for name in self.form.model_fields if name not in (key, f"{key}s"))]
-
-
-def _columns(key: str, form: type[Form], **headings: str) -> Columns:
-    """`headings` gives, for a field, the other names of its column."""
-    headings |= {"tags": "tag labels label", "timezone": "time_zone"}
-    others = {name: field for field, names in headings.items() for name in names.split()}
-    return Columns(key, {name: name for name in (key, *form.model_fields)} | others)
+        others = (name for name in self.form.model_fields if name not in (self.key, *NOT_SETTINGS))
+        return [self.key, *others]
 
 
 KEYWORDS = TrackerKind(
-    *("keyword", Keyword, schemas.KeywordForm, schemas.KeywordChange, schemas.KeywordDefaults),
-    *((schemas.HistoryFilter,), models.TrackedKeyword, models.RankCheck, models.KeywordImport),
-    import_columns=_columns(
-        "keyword",
-        schemas.KeywordForm,
-        keyword="keywords query queries top_queries search_term search_terms search_query "
-        "search_keyword keyword_text keyphrase",
-        engines="engine search_engine",
-        devices="device",
-    ),
+    name="keyword",
+    tracker=Keyword,
+    key="keyword",
+    target="domain",
+    form=s.KeywordForm,
+    change_form=s.KeywordChange,
+    many_form=s.SomeKeywords,
+    many_change_form=s.KeywordsChange,
+    selection=s.RankSelection,
+    list_options=(s.WithTotals,),
+    history_filters=(s.HistoryFilter,),
+    view=models.TrackedKeyword,
+    check_view=models.RankCheck,
     history_columns=(
         *("keyword_id", "keyword", "domain", "checked_at", "engine", "device"),
-        *("status", "position", "link", "depth", "task_id"),
+        *("status", "position", "link", "depth", "task_id", "location", "geo_location"),
+        *("country", "language", "features", "error", "imported", "search", "changed_since"),
     ),
 )
 ANCHORS = TrackerKind(
-    *("anchor", Anchor, schemas.AnchorForm, schemas.AnchorChange, schemas.AnchorDefaults),
-    *((), models.TrackedAnchor, models.AnchorCheck, models.AnchorImport),
-    import_columns=_columns(
-        "domain", schemas.AnchorForm, domain="site", anchor_key="anchor_keys anchor anchor_text"
-    ),
+    name="anchor",
+    tracker=Anchor,
+    key="domain",
+    target="target",
+    form=s.AnchorForm,
+    change_form=s.AnchorChange,
+    many_form=s.SomeAnchors,
+    many_change_form=s.AnchorsChange,
+    selection=s.Selection,
+    list_options=(),
+    history_filters=(),
+    view=models.TrackedAnchor,
+    check_view=models.AnchorCheck,
     history_columns=(
         *("anchor_id", "domain", "checked_at", "status", "truncated"),
         *(*Match.__struct_fields__, "task_id"),

@@ -1,40 +1,34 @@
-"""The routes for trackers. `/keywords` and `/anchors` share all but one each."""
+"""The routes for trackers. `/keywords` and `/anchors` share all but a few."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
-from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Path, Query, Response
 from pydantic import BaseModel
 
 from serpherd import models
-from serpherd_core.domain.tracking.trackers import Tracker
-from serpherd_core.stores.trackers import TrackerFilter
 from serpherd_core.web.bodies import json_response
-from serpherd_ingest.accounts.credentials import Account
-from serpherd_ingest.dependencies import Caller, provided, router
-from serpherd_ingest.files.uploads import TAKES_A_FILE, read_upload
+from serpherd_ingest.dependencies import provided, router
+from serpherd_ingest.fields import Id, Period
 from serpherd_ingest.paging import Paging
+from serpherd_ingest.projects.access import Allowed
 from serpherd_ingest.tasks.routes import ACCEPTS, Submit
+from serpherd_ingest.trackers import schemas as s
 from serpherd_ingest.trackers.history import History
 from serpherd_ingest.trackers.kinds import ANCHORS, KEYWORDS, TrackerKind
-from serpherd_ingest.trackers.schemas import (
-    AnchorForm,
-    Download,
-    ImportOptions,
-    KeywordForm,
-    Selection,
-    query_of,
-)
-from serpherd_ingest.trackers.service import TrackerService
+from serpherd_ingest.trackers.schemas import Download, Selection, query_of
+from serpherd_ingest.trackers.service import Found, TrackerService
 
 Trackers = Annotated[TrackerService, provided(TrackerService)]
 Checks = Annotated[History, provided(History)]
+Update = Annotated[bool, Query(description="Apply what differs to trackers that exist already.")]
 
 if TYPE_CHECKING:
-    Own = Tracker
-    Form = KeywordForm | AnchorForm
+    One = Found
+    Form = BaseModel
     Change = BaseModel
-    Import = ImportOptions
+    Many = s.SomeKeywords
+    ManyChange = s.KeywordsChange
     Paged = Paging
     OneHistory = Download
 
@@ -47,88 +41,115 @@ if TYPE_CHECKING:
 
 def _routes_of(kind: TrackerKind) -> APIRouter:
     name, routes = kind.name, router(f"{kind.name}s")
-    one, page_of = f"/{{{name}_id}}", models.Page.__class_getitem__
+    one = f"/{{{name}_id}}"
 
     def route(method: str, path: str, title: str, **options: Any) -> Callable[..., object]:
         return routes.api_route(f"/{name}s{path}", methods=[method], name=title % name, **options)
 
-    def selected(caller: Account, asked: Selection) -> TrackerFilter:
-        return TrackerFilter(kind.tracker, caller.id, asked.tag, asked.status, asked.text)
+    def page_of(page: Any, item: type[BaseModel] = kind.view) -> Any:
+        return page[item]
 
-    async def own(
-        tracker_id: Annotated[str, Path(alias=f"{name}_id")], caller: Caller, trackers: Trackers
-    ) -> Tracker:
-        return await trackers.get(kind, caller.id, tracker_id)
+    async def find(
+        tracker_id: Annotated[str, Path(alias=f"{name}_id")], access: Allowed, trackers: Trackers
+    ) -> Found:
+        return await trackers.get(kind, access, tracker_id)
 
     # FastAPI reads these types, which depend on the kind. mypy sees only those above.
     if not TYPE_CHECKING:
-        Own, Form, Change = Annotated[Tracker, Depends(own)], kind.form, kind.change_form
-        Import, Listing = Annotated[kind.import_options, Query()], query_of(Paging, Selection)
-        Export = query_of(Download, Selection)
-        AllHistory = query_of(Download, Selection, *kind.history_filters)
-        Paged = query_of(Paging, *kind.history_filters)
-        OneHistory = query_of(Download, *kind.history_filters)
+        One, Form, Change = Annotated[Found, Depends(find)], kind.form, kind.change_form
+        Many, ManyChange = kind.many_form, kind.many_change_form
+        Listing = query_of(Paging, kind.selection, *kind.list_options)
+        Export = query_of(Download, kind.selection)
+        AllHistory = query_of(Download, kind.selection, Period, *kind.history_filters)
+        Paged = query_of(Paging, Period, *kind.history_filters)
+        OneHistory = query_of(Download, Period, *kind.history_filters)
 
-    @route("POST", "", "track_%ss", status_code=201, response_model=page_of(kind.view))
-    async def track(form: Form, caller: Caller, trackers: Trackers) -> Response:
-        """Start tracking now. What is tracked already is given back unchanged."""
-        return json_response(models.Page(items=await trackers.create(kind, caller, form)), 201)
+    @route("POST", "", "track_%ss", status_code=201, response_model=page_of(models.Tracking))
+    async def track(
+        form: Form, access: Allowed, trackers: Trackers, update: Update = False
+    ) -> Response:
+        """Start tracking now. `not_applied` says how those that exist differ from the request."""
+        given = form.model_dump(exclude_unset=True)
+        return json_response(await trackers.create(kind, access, given, update), 201)
 
-    @route("GET", "", "list_%ss", response_model=page_of(kind.view))
-    async def list_all(asked: Listing, caller: Caller, trackers: Trackers) -> Response:
-        """Oldest first."""
-        return json_response(await trackers.page(selected(caller, asked), asked))
+    @route("GET", "", "list_%ss", response_model=page_of(models.TrackerPage))
+    async def list_all(asked: Listing, access: Allowed, trackers: Trackers) -> Response:
+        """Oldest first, unless sorted."""
+        scope = await access.scope(asked.project_id)
+        return json_response(await trackers.lists.page(kind, scope, asked, asked))
 
-    @route(
-        "POST",
-        "/import",
-        "import_%ss",
-        response_model=kind.import_report,
-        openapi_extra=TAKES_A_FILE,
-    )
-    async def import_file(
-        request: Request, asked: Import, caller: Caller, trackers: Trackers
-    ) -> Any:
-        """Track every row of a CSV, TSV or xlsx file or a bare list, or none if one is bad."""
-        return await trackers.import_file(kind, caller, await read_upload(request), asked)
+    @route("PATCH", "", "change_%ss")
+    async def change_many(
+        form: ManyChange, access: Allowed, trackers: Trackers
+    ) -> models.TrackersChanged:
+        """Change all that `where` names. One that cannot take the change is skipped."""
+        fields = form.model_dump(exclude_unset=True, include={*kind.change_form.model_fields})
+        return await trackers.change_many(kind, access, form.where, form, fields)
+
+    @route("POST", "/run", "run_%ss", status_code=202)
+    async def run_many(form: Many, access: Allowed, trackers: Trackers) -> models.TrackersChanged:
+        """Check all that `where` names now, paused or not."""
+        return await trackers.run_many(kind, access, form.where)
+
+    @route("POST", "/delete", "delete_%ss")
+    async def delete_many(
+        form: Many, access: Allowed, trackers: Trackers
+    ) -> models.TrackersChanged:
+        """Remove all that `where` names, with their history."""
+        return await trackers.remove_many(kind, access, form.where)
+
+    @route("GET", "/filters", "%s_filter_values")
+    async def filter_values(
+        access: Allowed, trackers: Trackers, project_id: Id | None = None
+    ) -> models.FilterValues:
+        """The tags, sites and places that are in use."""
+        scope = await access.scope(project_id)
+        return await trackers.lists.filter_values(scope.trackers(kind.tracker))
 
     @route("GET", "/export", "export_%ss", response_class=Response)
-    async def export(asked: Export, caller: Caller, trackers: Trackers) -> Response:
-        """The CSV file can be imported again."""
-        return trackers.export(kind, selected(caller, asked), asked.format)
+    async def export(asked: Export, access: Allowed, trackers: Trackers) -> Response:
+        """Their settings. The CSV file can be edited and imported again."""
+        scope = await access.scope(asked.project_id)
+        wanted = await trackers.lists.matching(kind, scope, asked)
+        return trackers.lists.export_settings(kind, scope, wanted, asked.format)
 
     @route("GET", "/history/export", "export_all_%s_history", response_class=Response)
-    async def export_all_history(asked: AllHistory, caller: Caller, history: Checks) -> Response:
-        return history.export(kind, selected(caller, asked), asked)
+    async def export_all_history(
+        asked: AllHistory, access: Allowed, trackers: Trackers, history: Checks
+    ) -> Response:
+        scope = await access.scope(asked.project_id)
+        return history.export(kind, await trackers.lists.matching(kind, scope, asked), asked)
 
     @route("GET", one, "get_%s", response_model=kind.view)
-    async def get(tracker: Own, trackers: Trackers) -> Response:
-        return json_response((await trackers.views([tracker]))[0])
+    async def get(found: One, trackers: Trackers) -> Response:
+        return json_response(await trackers.view(found))
 
     @route("PATCH", one, "change_%s", response_model=kind.view)
-    async def change(tracker: Own, form: Change, trackers: Trackers) -> Response:
+    async def change(found: One, form: Change, access: Allowed, trackers: Trackers) -> Response:
         """Change the fields that are sent. The history stays."""
-        changed = await trackers.change(kind, tracker, form.model_dump(exclude_unset=True))
-        return json_response((await trackers.views([changed]))[0])
+        fields = form.model_dump(exclude_unset=True)
+        return json_response(await trackers.change(kind, access, found, fields))
 
     @route("DELETE", one, "delete_%s", status_code=204)
-    async def delete(tracker: Own, trackers: Trackers) -> None:
+    async def delete(found: One, trackers: Trackers) -> None:
         """Its history goes too."""
-        await trackers.store.remove(kind.tracker, [tracker.id])
+        await trackers.remove(kind, found.tracker)
 
     @route("POST", f"{one}/run", "run_%s", **ACCEPTS)
-    async def run(tracker: Own, submit: Submit) -> Response:
+    async def run(found: One, submit: Submit) -> Response:
         """Run it now, even if it is paused. The schedule is not moved."""
-        return await submit(tracker.queries(), tracker.options())
+        return await submit(found.tracker.queries(), found.tracker.options())
 
-    @route("GET", f"{one}/history", "%s_history", response_model=page_of(kind.check_view))
-    async def list_history(tracker: Own, asked: Paged, history: Checks) -> Response:
+    @route(
+        "GET", f"{one}/history", "%s_history", response_model=page_of(models.Page, kind.check_view)
+    )
+    async def list_history(found: One, asked: Paged, history: Checks) -> Response:
         """Newest first."""
-        return json_response(await history.page(tracker, asked))
+        return json_response(await history.page(found.tracker, asked))
 
     @route("GET", f"{one}/history/export", "export_%s_history", response_class=Response)
-    async def export_history(tracker: Own, asked: OneHistory, history: Checks) -> Response:
-        return history.export(kind, tracker, asked)
+    async def export_history(found: One, asked: OneHistory, history: Checks) -> Response:
+        return history.export(kind, found.tracker, asked)
 
     return routes
 
@@ -136,18 +157,28 @@ def _routes_of(kind: TrackerKind) -> APIRouter:
 ROUTERS = keywords, anchors = _routes_of(KEYWORDS), _routes_of(ANCHORS)
 
 
+@keywords.get("/keywords/ranks/export", response_class=Response)
+async def export_ranks(
+    asked: Annotated[s.RanksExport, Query()], access: Allowed, trackers: Trackers
+) -> Response:
+    """What the list shows: a row for each keyword, engine and device."""
+    scope = await access.scope(asked.project_id)
+    return await trackers.lists.export_ranks(scope, asked, asked.sort, asked.format)
+
+
 @keywords.get("/keywords/{keyword_id}/competitors")
 async def competitors(
-    keyword_id: str, caller: Caller, trackers: Trackers, history: Checks
+    keyword_id: str, access: Allowed, trackers: Trackers, history: Checks
 ) -> models.Page[models.Competitor]:
     """The sites in the latest answered check for each engine and device, best first."""
-    keyword = await trackers.get(KEYWORDS, caller.id, keyword_id)
-    return models.Page(items=await history.competitors(keyword))
+    found = await trackers.get(KEYWORDS, access, keyword_id)
+    return models.Page(items=await history.competitors(found.tracker))
 
 
 @anchors.get("/anchors/{anchor_id}/links")
 async def anchor_links(
-    anchor_id: str, caller: Caller, trackers: Trackers, history: Checks
+    anchor_id: str, access: Allowed, trackers: Trackers, history: Checks
 ) -> models.Page[models.AnchorLink]:
     """The links that the last whole crawl saw, and those seen since."""
-    return models.Page(items=await history.links(await trackers.get(ANCHORS, caller.id, anchor_id)))
+    found = await trackers.get(ANCHORS, access, anchor_id)
+    return models.Page(items=await history.links(found.tracker))

@@ -7,16 +7,18 @@ from fastapi import Query
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, create_model
 
 from serpherd.keywords import distinct
+from serpherd.models.tracking import Feature, Movement, SortKey
 from serpherd_core.domain.tasks.events import Priority
 from serpherd_core.domain.tracking.schedules import falls_due, read_schedule, read_timezone
+from serpherd_core.domain.tracking.trackers import distinct_tags
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.web.problems import invalid
 from serpherd_ingest import fields as f
 from serpherd_ingest.files.exports import Format
-from serpherd_ingest.files.uploads import Encoding
-from serpherd_ingest.tasks.schemas import AnchorFields, Device, SearchFields
+from serpherd_ingest.tasks.schemas import AnchorFields, Device, PlaceName, SearchFields
 
 STATUS_WORDS = {"0": 0, "paused": 0, "1": 1, "active": 1, "enabled": 1}
+PLACE_FIELDS = ("location", "geo_location", "country")
 
 TrackerFields = dict[str, Any]  # the fields of a tracker that its owner chooses
 
@@ -35,26 +37,30 @@ class ScheduleFields(f.Form):
     tags: Annotated[list[f.Tag], Field(max_length=20), f.OneOrMany] = []
     priority: Annotated[Priority, f.AnyCase] = "normal"
     webhook_url: f.Url | None = None
+    project_id: f.Id | None = None
 
     def schedule_fields(self, settings: Settings) -> TrackerFields:
         f.check_webhook("webhook_url", self.webhook_url, settings)
         if not falls_due(self.schedule, self.timezone):
             raise invalid(("schedule", f"never falls due in {self.timezone}"))
-        return self.model_dump() | {"tags": list(dict.fromkeys(self.tags))}
+        return self.model_dump() | {"tags": distinct_tags(self.tags)}
 
 
 class KeywordForm(ScheduleFields, SearchFields):
-    """One tracker for each keyword."""
+    """One tracker for each keyword and place."""
 
     domain: f.Site | None = None
     subdomains: bool = True
     alert_places: Annotated[f.Count, Field(ge=1, le=200)] = 1
+    volume: f.Count | None = Field(None, description="Searches a month, for share of voice.")
 
     def trackers(self, settings: Settings) -> list[TrackerFields]:
         self.queries(settings)  # refuses unknown engines, and too many tasks
         fields = self.schedule_fields(settings)
         fields |= {name: list(dict.fromkeys(fields[name])) for name in ("engines", "devices")}
-        return [fields | {"keyword": keyword} for keyword in distinct(fields.pop("keywords"))]
+        places = [each.model_dump(include={*PLACE_FIELDS}) for each in self.places()]
+        keywords = distinct(fields.pop("keywords"))
+        return [fields | place | {"keyword": keyword} for keyword in keywords for place in places]
 
 
 class AnchorForm(ScheduleFields, AnchorFields):
@@ -64,45 +70,93 @@ class AnchorForm(ScheduleFields, AnchorFields):
         return [self.schedule_fields(settings) | msgspec.structs.asdict(self.query())]
 
 
-class ImportOptions(f.Form):
-    dry_run: bool = False
-    header_row: f.Count | None = Field(None, description="Found if left out; 0 if there is none.")
-    sheet: f.Name | None = None
-    encoding: Encoding | None = Field(None, description="Detected if left out.")
-
-
-def _optional(form: type[BaseModel], *without: str) -> Any:
+def optional(form: type[BaseModel], *without: str, or_null: bool = False) -> Any:
     """A model with the form's fields and their checks, in which any field may be left out."""
     fields: dict[str, Any] = {
-        field: (info.rebuild_annotation(), None)
+        field: (info.rebuild_annotation() | None if or_null else info.rebuild_annotation(), None)
         for field, info in form.model_fields.items()
         if field not in without
     }
-    return create_model(f"Optional{form.__name__}", __base__=f.Form, **fields)
+    name = f"{'Nullable' if or_null else 'Optional'}{form.__name__}"
+    return create_model(name, __base__=f.Form, **fields)
 
 
-class KeywordChange(_optional(KeywordForm, "keywords")):  # type: ignore[misc]
+class KeywordChange(optional(KeywordForm, "keywords", "locations")):  # type: ignore[misc]
     """The fields to change."""
 
 
-class AnchorChange(_optional(AnchorForm)):  # type: ignore[misc]
+class AnchorChange(optional(AnchorForm)):  # type: ignore[misc]
     """The fields to change."""
 
 
-class KeywordDefaults(ImportOptions, _optional(KeywordForm, "keywords")):  # type: ignore[misc]
-    geo_location: str | None = Field(None, max_length=100, description="Such as 52.52,13.40")
-    engine: list[f.Word] | None = None
-    device: list[Device] | None = None
-
-
-class AnchorDefaults(ImportOptions, _optional(AnchorForm, "domain")):  # type: ignore[misc]
-    pass
-
-
-class Selection(f.Form):
+class Filters(f.Form):
     tag: f.Tag | None = None
     status: Status | None = None
     text: f.Phrase | None = None
+
+
+class Selection(Filters):
+    project_id: f.Id | None = Field(None, description="Without it, all your own trackers.")
+
+
+class KeywordFilters(Filters):
+    site: f.Site | None = None
+    location: PlaceName | None = None
+    country: f.Country | None = None
+    engine: f.Word | None = None
+    device: Device | None = None
+
+
+class RankSelection(Selection, KeywordFilters):
+    movement: Movement | None = None
+    over: Literal["check", "day", "week", "month"] = "check"
+    feature: Feature | None = None
+
+
+class Order(f.Form):
+    sort: SortKey = "created"
+
+
+class WithTotals(Order):
+    totals: bool = Field(False, description="Add the totals of all that the filters match.")
+
+
+class Named(f.Form):
+    """Trackers for a change to many: `ids`, filters or both; or else `all`."""
+
+    ids: list[f.Id] | None = Field(None, max_length=100_000)
+    all: bool = False
+
+    def check_is_meant(self) -> None:
+        if not self.model_dump(exclude_defaults=True, exclude={"over"}):
+            raise invalid(("where", "must name the trackers by `ids`, a filter or `all`"))
+
+
+class NamedKeywords(Named, RankSelection): ...
+
+
+class NamedAnchors(Named, Selection): ...
+
+
+class TagChanges(f.Form):
+    add_tags: Annotated[list[f.Tag], Field(max_length=20), f.OneOrMany] = []
+    remove_tags: Annotated[list[f.Tag], Field(max_length=100), f.OneOrMany] = []
+
+
+class SomeKeywords(f.Form):
+    where: NamedKeywords
+
+
+class SomeAnchors(f.Form):
+    where: NamedAnchors
+
+
+class KeywordsChange(SomeKeywords, TagChanges, KeywordChange):
+    """The fields to change in every keyword that `where` names."""
+
+
+class AnchorsChange(SomeAnchors, TagChanges, AnchorChange):
+    """The fields to change in every anchor check that `where` names."""
 
 
 class HistoryFilter(f.Form):
@@ -116,6 +170,9 @@ class HistoryFilter(f.Form):
 
 class Download(f.Form):
     format: Format = "csv"
+
+
+class RanksExport(Download, RankSelection, Order): ...
 
 
 def query_of(*forms: type[f.Form]) -> Any:

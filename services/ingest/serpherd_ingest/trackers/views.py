@@ -1,20 +1,31 @@
 """Trackers and their checks as clients see them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
+from typing import Any
 
 from msgspec.structs import asdict
 
 from serpherd import models
-from serpherd_core.domain.tracking.checks import AnchorsChecked, Check, RankChecked, Result
+from serpherd.models.search_options import place_name
+from serpherd_core.domain.tracking import days
+from serpherd_core.domain.tracking.checks import AnchorsChecked, RankChecked, Result
 from serpherd_core.domain.tracking.links import LinkStanding, status_of
-from serpherd_core.domain.tracking.ranks import RankStanding, history_row, is_target, target_rank
+from serpherd_core.domain.tracking.ranks import history_row, own_site
+from serpherd_core.domain.tracking.series import RankStanding, key_of
 from serpherd_core.domain.tracking.standings import Standing
-from serpherd_core.domain.tracking.trackers import Keyword, Tracker, flat_fields
+from serpherd_core.domain.tracking.trackers import Keyword, Tracker
+
+ABOUT = ("keyword", "domain", "location", "country", "language", "tags", "volume")
+FIGURES = ("position", "link", "depth", "checked_at", "change", "movement", "best")
+RANK_COLUMNS = (
+    *(*ABOUT, "engine", "device", "status", *FIGURES),
+    *(f"{name}_{period}" for period in days.PERIODS for name in ("change", "movement")),
+    *("last_position", "error", "features", "keyword_id"),
+)
 
 
-def tracker_view(tracker: Tracker, standing: Standing) -> models.Model:
-    fields = {k: v for k, v in flat_fields(tracker).items() if k not in ("owner", "last_run")}
+def tracker_view(tracker: Tracker, fields: dict[str, Any], standing: Standing) -> models.Model:
     if isinstance(standing, LinkStanding):
         latest = standing.latest
         return models.TrackedAnchor(
@@ -30,36 +41,62 @@ def tracker_view(tracker: Tracker, standing: Standing) -> models.Model:
 
 def _ranks(keyword: Keyword, standing: RankStanding) -> Iterator[models.Rank]:
     for engine, device in product(keyword.engines, keyword.devices):
-        series = standing.of(engine, device)
-        if latest := series.latest:
-            before = series.last_two and series.last_two[0].position
-            yield models.Rank(
-                **dict(history_row(latest, engine, device)),
-                best=series.best,
-                change=before - latest.position if before and latest.position else None,
-                recent=[position for _, _, position in series.recent],
-            )
-
-
-def check_view(check: Check, tracker: Tracker) -> models.Model:
-    if isinstance(check, AnchorsChecked):
-        return models.AnchorCheck(
-            task_id=check.id,
-            checked_at=check.checked_at,
-            status=status_of(check),
-            truncated=check.truncated,
-            matches=[models.AnchorLink(**asdict(match)) for match in check.matches or ()],
+        series, rollup = standing.of(engine, device), standing.days.get(key_of(engine, device), b"")
+        if not (latest := series.latest):
+            continue
+        step = series.last_two if keyword.domain and not latest.failed else None
+        move = step and days.move(step[0].position, step[1].position)
+        answer = series.answered[-1] if series.answered else None
+        yield models.Rank(
+            **dict(history_row(latest, keyword, engine, device)),
+            **{name: days.move_over(rollup, length) for name, length in days.PERIODS.items()},
+            best=series.best,
+            change=move.change if move else None,
+            movement=move.movement if move else None,
+            recent=[position for _, _, position in series.recent],
+            answered_at=answer.moment[0] if answer else None,
+            last_position=answer.position if answer else None,
         )
-    assert isinstance(tracker, Keyword)
-    return history_row(target_rank(check, tracker), check.engine, check.device)
+
+
+def rank_rows(
+    keyword: models.TrackedKeyword, series: Sequence[tuple[str, str]]
+) -> Iterator[dict[str, Any]]:
+    """A row of the ranks' export for each engine and device, checked or not."""
+    about = dict.fromkeys(RANK_COLUMNS) | keyword.model_dump(include={*ABOUT})
+    about |= {
+        "keyword_id": keyword.id,
+        "location": place_name(keyword.location, keyword.geo_location),
+    }
+    ranks = {(rank.engine, rank.device): rank for rank in keyword.ranks}
+    for engine, device in series:
+        row = about | {"engine": engine, "device": device, "status": "not_checked"}
+        if rank := ranks.get((engine, device)):
+            row |= rank.model_dump(
+                include={*FIGURES, "status", "last_position", "error", "features"}
+            )
+            for period in days.PERIODS:
+                if move := getattr(rank, period):
+                    row |= {f"change_{period}": move.change, f"movement_{period}": move.movement}
+        yield row if keyword.domain else row | {"status": "no_site"}
+
+
+def anchor_check_view(check: AnchorsChecked) -> models.AnchorCheck:
+    return models.AnchorCheck(
+        task_id=check.id,
+        checked_at=check.checked_at,
+        status=status_of(check),
+        truncated=check.truncated,
+        matches=[models.AnchorLink(**asdict(match)) for match in check.matches or ()],
+    )
 
 
 def competitor_views(check: RankChecked, keyword: Keyword) -> Iterator[models.Competitor]:
     """Each site once, at its best position. A target that is a path is a site of its own."""
-    best: dict[tuple[str, bool], Result] = {}
+    target, best = own_site(keyword), dict[tuple[str, bool], Result]()
     for result in check.results or ():
         if result.link:
-            best.setdefault((result.host, is_target(result, keyword)), result)
+            best.setdefault((result.host, bool(target and target.has(result))), result)
     for (domain, own), result in best.items():
         yield models.Competitor(
             domain=domain,

@@ -39,7 +39,7 @@ KEYWORD = Kind[KeywordQuery](
     engine=lambda query: query.engine,
     site=lambda query: query.engine,
     country=lambda query: query.country,
-    canonical=lambda query: replace(query, keyword=canonical(query.keyword)),
+    canonical=lambda query: replace(query, keyword=canonical(query.keyword), location=None),
 )
 ANCHOR_TEXT = Kind[AnchorQuery](
     name="anchor_text",

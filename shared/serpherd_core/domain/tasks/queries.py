@@ -27,6 +27,7 @@ class SearchOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     geo_location: GeoLocation | None = None
     language: str | None = None
     country: str | None = None
+    location: str | None = None  # only names `geo_location`, so it is no part of the identity
 
 
 class KeywordQuery(SearchOptions, frozen=True, tag_field="kind", tag="keyword"):

@@ -3,10 +3,14 @@
 from typing import Any, NamedTuple
 
 from serpherd_core.domain.tracking.checks import AnchorsChecked, Check, RankChecked
+from serpherd_core.domain.tracking.days import movement
 from serpherd_core.domain.tracking.links import LinkStanding
-from serpherd_core.domain.tracking.ranks import RankStanding, history_row
+from serpherd_core.domain.tracking.ranks import history_row
+from serpherd_core.domain.tracking.series import RankStanding
 from serpherd_core.domain.tracking.standings import Standing
-from serpherd_core.domain.tracking.trackers import Anchor, Keyword, Tracker
+from serpherd_core.domain.tracking.trackers import Anchor, Keyword, Tracker, flat_fields
+
+PLACE_AND_PROJECT = ("location", "geo_location", "country", "language", "project_id")
 
 
 class Alert(NamedTuple):
@@ -25,9 +29,8 @@ def alerts_for(tracker: Tracker, before: Standing, after: Standing, check: Check
 
 
 def reason_for(before: int | None, after: int | None, places: int) -> str | None:
-    if before and after:
-        return None if abs(before - after) < places else "rose" if after < before else "fell"
-    return "entered" if after else "left" if before else None
+    is_small = before and after and abs(before - after) < places
+    return None if is_small or before == after else movement(before, after)
 
 
 def rank_alerts(keyword: Keyword, after: RankStanding, check: RankChecked) -> list[Alert]:
@@ -37,6 +40,8 @@ def rank_alerts(keyword: Keyword, after: RankStanding, check: RankChecked) -> li
     if not step or step[1].moment != check.moment:
         return []
     previous, current = step
+    if previous.imported:  # another tracker's figure, which may have looked deeper
+        return []
     if not (reason := reason_for(previous.position, current.position, keyword.alert_places)):
         return []
     data = {
@@ -44,9 +49,10 @@ def rank_alerts(keyword: Keyword, after: RankStanding, check: RankChecked) -> li
         "keyword": keyword.keyword,
         "domain": keyword.domain,
         "tags": keyword.tags,
+        **{name: flat_fields(keyword)[name] for name in PLACE_AND_PROJECT},
         "reason": reason,
-        "previous": history_row(previous, *series),
-        "current": history_row(current, *series),
+        "previous": history_row(previous, keyword, *series),
+        "current": history_row(current, keyword, *series),
     }
     return [Alert("keyword.rank_changed", check.id, data)]
 
@@ -61,7 +67,7 @@ def link_alerts(
     found = [("anchor.found", match) for name, match in has.items() if name not in had]
     lost = [("anchor.lost", match) for name, match in had.items() if name not in has]
     about = {"anchor_id": anchor.id, "domain": anchor.domain, "tags": anchor.tags}
-    about_check = {**about, "checked_at": check.checked_at}
+    about_check = {**about, "project_id": anchor.project_id, "checked_at": check.checked_at}
     return [
         Alert(kind, f"{check.id}/{number}", {**about_check, "match": match})
         for number, (kind, match) in enumerate(found if check.truncated else found + lost)

@@ -6,21 +6,26 @@ Checks are stored for good. Add a field with a default; any other change needs a
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 from msgspec import Struct
 
 from serpherd.keywords import canonical
+from serpherd.models.search_options import place_name
+from serpherd.models.tracking import Feature
 from serpherd_core.domain.tasks.answers import Status, listed
 from serpherd_core.domain.tasks.events import Versioned
-from serpherd_core.domain.tasks.queries import KeywordQuery
+from serpherd_core.domain.tasks.queries import KeywordQuery, fields_of
 from serpherd_core.domain.tasks.task import Task
 from serpherd_core.net.links import host_and_path
 from serpherd_core.net.redirects import unwrap
 
 MOST_RESULTS = 200
 MOST_MATCHES = 1000
+MOST_FEATURE_LINKS = 30
+FEATURES: tuple[Feature, ...] = get_args(Feature)
+NO_LINKS = "The worker's answer held no readable link."
 LAST_POSITION = 1000
 URL_BYTES = 2048
 BARE_HOST = re.compile(r"\s*[\w-]+(\.[\w-]+)+(:\d+)?([/?#]|\s*$)")
@@ -42,6 +47,16 @@ class Result(Struct, frozen=True, array_like=True):
     position: int
     host: str  # in IDNA form, without `www.`
     link: str
+
+
+class ImportedRank(Struct, frozen=True):
+    """A rank from a file, which tells of one site alone."""
+
+    import_id: str
+    domain: str
+    position: int | None
+    link: str | None = None
+    depth: int = 0
 
 
 class Match(Struct, frozen=True):
@@ -75,7 +90,18 @@ class RankChecked(Checked, frozen=True):
     results: tuple[Result, ...] | None  # in order of position; None if the check failed
     snippet: Result | None = None  # the featured snippet's source, which Google lists only there
     cut_short: bool = False  # the back end could not page as deep as was asked
-    inconclusive: bool = False  # it cannot show that a site is absent; see `ranks.is_doubtful`
+    inconclusive: bool = False  # it cannot show that a site is absent; see `series.is_doubtful`
+    features: dict[str, tuple[Result, ...]] | None = None  # each one's links; None if not recorded
+    place: str | None = None  # its name, or its coordinates
+    error: str | None = None
+    imported: ImportedRank | None = None
+
+
+class ResultPage(Struct, frozen=True):
+    """The part of a `RankChecked` that tells of other sites."""
+
+    results: tuple[Result, ...]
+    snippet: Result | None = None
 
 
 class AnchorsChecked(Checked, frozen=True):
@@ -108,6 +134,9 @@ def check_of(task: Task) -> Check | None:
             results if answered else None,
             snippet=_result(1, snippet) if isinstance(snippet, dict) else None,
             cut_short=isinstance(ignored, list) and "result_num" in ignored,
+            features=_features(data) if answered else None,
+            place=place_name(query.location, fields_of(query)["geo_location"]),
+            error=None if answered else task.failure.message if task.failure else NO_LINKS,
         )
 
     posted = listed(data, "anchor_text")
@@ -119,6 +148,18 @@ def check_of(task: Task) -> Check | None:
         matches.setdefault(match.name, match)
     truncated = data.get("truncated") or len(readable) < len(posted) or len(matches) > MOST_MATCHES
     return AnchorsChecked(*about, tuple(matches.values())[:MOST_MATCHES], bool(truncated))
+
+
+def _features(data: dict[str, Any]) -> dict[str, tuple[Result, ...]]:
+    found: dict[str, tuple[Result, ...]] = {}
+    for name in FEATURES:
+        if isinstance(feature := data.get(name), dict):
+            entries = listed(feature, "sources") or [feature]
+        elif not (entries := listed(data, name)):
+            continue
+        links = (_result(1, e) for e in entries[:MOST_FEATURE_LINKS] if isinstance(e, dict))
+        found[name] = tuple(each for each in links if each.link)
+    return found
 
 
 def _text(value: object, limit: int) -> str | None:

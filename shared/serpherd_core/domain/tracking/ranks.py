@@ -1,134 +1,121 @@
-"""Where a keyword's target ranks: in one check, and over all of them.
-
-A standing is the same in whatever order its checks arrive, so a late one cannot corrupt it.
-"""
+"""Where a site ranks in one check, and whether that check can be believed."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from serpherd.models import RankCheck
+from serpherd_core.domain import ids
 from serpherd_core.domain.tracking.checks import Moment, RankChecked, Result
 from serpherd_core.domain.tracking.trackers import Keyword
 from serpherd_core.net.links import host_and_path, points_to
 
-RECENT = 30
+HIDDEN = "A result hid its link, so the site may have been missed."
+TOO_SHORT = "The results ended above the site's last position."
+OTHER_SITE = "This rank was imported for another site."
+
+
+class Site(NamedTuple):
+    """Which results are a site's. A competitor's never include those of the `own` site."""
+
+    host: str
+    path: str
+    subdomains: bool
+    own: "Site | None" = None
+
+    @classmethod
+    def of(cls, domain: str, subdomains: bool = True) -> "Site":
+        return cls(*host_and_path(domain), subdomains)
+
+    def has_host(self, host: str) -> bool:
+        return host == self.host or (self.subdomains and host.endswith(f".{self.host}"))
+
+    def has(self, result: Result) -> bool:
+        # The stored host settles most, which spares parsing every link of a long history.
+        if not self.has_host(result.host) or (self.own and self.own.has(result)):
+            return False
+        return not self.path or f"{host_and_path(result.link)[1]}/".startswith(f"{self.path}/")
+
+    def best(self, results: Sequence[Result], snippet: Result | None) -> Result | None:
+        """Its best organic result, or else the featured snippet if that is its own."""
+        return next(filter(self.has, (*results, snippet) if snippet else results), None)
+
+
+def own_site(keyword: Keyword) -> Site | None:
+    return Site.of(keyword.domain, keyword.subdomains) if keyword.domain else None
+
+
+def other_site(domain: str, subdomains: bool, keyword: Keyword) -> Site:
+    """A competitor of the keyword's target, unless it is a part of that target."""
+    own = keyword.domain
+    is_part = own and points_to(domain, own, subdomains=keyword.subdomains)
+    return Site.of(domain, subdomains)._replace(own=None if is_part else own_site(keyword))
 
 
 class TargetRank(Struct, frozen=True):
-    """Where the target stood in one check."""
+    """Where a site stood in one check."""
 
     moment: Moment
     search: str
     failed: bool
-    position: int | None
-    link: str | None
-    depth: int
+    position: int | None = None
+    link: str | None = None
+    depth: int = 0
+    features: dict[str, bool] | None = None  # whether each of the page's features named the site
+    place: str | None = None
+    error: str | None = None
+    imported: bool = False
 
 
-class Series(Struct, frozen=True):
-    """The checks for one engine and device. Each list ends with the latest."""
-
-    latest: TargetRank | None = None
-    answered: tuple[TargetRank, ...] = ()  # the last two that did not fail
-    recent: tuple[tuple[datetime, str, int | None], ...] = ()
-    best: int | None = None
-
-    @property
-    def last_two(self) -> tuple[TargetRank, TargetRank] | None:
-        """The last two answers, unless the place, depth or language changed between them."""
-        match self.answered:
-            case (previous, current) if previous.search == current.search:
-                return previous, current
-        return None
-
-
-class RankStanding(Struct, frozen=True, tag=True):
-    subject: str
-    series: dict[str, Series] = {}
-
-    def of(self, engine: str, device: str) -> Series:
-        return self.series.get(f"{engine} {device}", Series())
-
-
-def is_target(result: Result, keyword: Keyword) -> bool:
-    domain = keyword.domain
-    return bool(domain and points_to(result.link, domain, subdomains=keyword.subdomains))
-
-
-def target_rank(check: RankChecked, keyword: Keyword) -> TargetRank:
-    """A target that was not found is unranked only if every place could be read."""
-    results = check.results or ()
-    hit = _find_target(check, keyword)
-    unknown = check.inconclusive or (keyword.domain and _has_hidden_place(check))
-    if check.results is None or (unknown and not hit):
-        return TargetRank(check.moment, check.search, True, None, None, 0)
+def rank_of(check: RankChecked, site: Site | None) -> TargetRank:
+    """A site that was not found is unranked only if every place could be read."""
+    about, place = (check.moment, check.search), check.place
+    if given := check.imported:
+        if not site or (site.host, site.path) != host_and_path(given.domain):
+            return TargetRank(*about, True, place=place, error=OTHER_SITE, imported=True)
+        rank = TargetRank(*about, False, given.position, given.link, given.depth)
+        return replace(rank, place=place, imported=True)
+    if check.results is None:
+        return TargetRank(*about, True, place=place, error=check.error)
+    hit = site.best(check.results, check.snippet) if site else None
+    is_hidden = bool(site) and has_hidden_place(check.results)
+    if not hit and (is_hidden or check.inconclusive):
+        return TargetRank(*about, True, place=place, error=HIDDEN if is_hidden else TOO_SHORT)
+    features = None
+    if check.features is not None:
+        features = {k: bool(site and site.best(links, None)) for k, links in check.features.items()}
     position, link = (hit.position, hit.link) if hit else (None, None)
-    return TargetRank(check.moment, check.search, False, position, link, _depth(results))
+    return TargetRank(*about, False, position, link, depth_of(check.results), features, place)
 
 
-def confirm(
-    standing: RankStanding, check: RankChecked, keyword: Keyword, is_recheck: bool
-) -> tuple[RankChecked, bool]:
-    """The check as it is to be stored, and whether to run it once more.
-
-    A doubtful check is inconclusive. Its repeat is believed, unless the back end says itself that
-    it could not look deep enough.
-    """
-    if not is_doubtful(standing, check, keyword):
-        return check, False
-    return replace(check, inconclusive=not is_recheck or check.cut_short), not is_recheck
+def has_hidden_place(results: Sequence[Result]) -> bool:
+    return any(not result.link for result in results)
 
 
-def is_doubtful(standing: RankStanding, check: RankChecked, keyword: Keyword) -> bool:
-    """Whether the check may have missed the target, and so is worth repeating.
-
-    That is when the target is absent, and either a place hides its link or the list ends above
-    the place where the target last stood.
-    """
-    if check.results is None or not keyword.domain or _find_target(check, keyword):
-        return False
-    earlier = [
-        m for m in standing.of(check.engine, check.device).answered if m.moment < check.moment
-    ]
-    last_place = earlier[-1].position if earlier and earlier[-1].search == check.search else None
-    return _has_hidden_place(check) or _depth(check.results) < (last_place or 0)
-
-
-def _find_target(check: RankChecked, keyword: Keyword) -> Result | None:
-    """Its best organic result, or else the featured snippet if that is the target's."""
-    host = host_and_path(keyword.domain)[0] if keyword.domain else ""
-    places = (*(check.results or ()), *filter(None, [check.snippet]))
-    # Comparing the stored host first spares parsing every link of a long history.
-    return next((r for r in places if r.host.endswith(host) and is_target(r, keyword)), None)
-
-
-def _has_hidden_place(check: RankChecked) -> bool:
-    return any(not result.link for result in check.results or ())
-
-
-def _depth(results: Sequence[Result]) -> int:
+def depth_of(results: Sequence[Result]) -> int:
     return results[-1].position if results else 0
 
 
-def evolve(standing: RankStanding, check: RankChecked, keyword: Keyword) -> RankStanding:
-    old, rank = standing.of(check.engine, check.device), target_rank(check, keyword)
-    answered = old.answered if rank.failed else (*old.answered, rank)
-    new = Series(
-        latest=old.latest if old.latest and old.latest.moment > rank.moment else rank,
-        answered=tuple(sorted(answered, key=lambda each: each.moment)[-2:]),
-        recent=tuple(sorted([*old.recent, (*rank.moment, rank.position)])[-RECENT:]),
-        best=min(filter(None, (old.best, rank.position)), default=None),
-    )
-    return replace(standing, series={**standing.series, f"{check.engine} {check.device}": new})
+def is_from_earlier_place(
+    keyword: Keyword, check_id: str, search: str, engine: str, device: str
+) -> bool:
+    """Whether a check began before the keyword was moved, and is not of today's search."""
+    if not keyword.moved_at or search == keyword.search_id(engine, device):
+        return False
+    return ids.exact_time(check_id) <= keyword.moved_at
 
 
-def history_row(rank: TargetRank, engine: str, device: str) -> RankCheck:
-    checked_at, task_id = rank.moment
+def history_row(rank: TargetRank, keyword: Keyword, engine: str, device: str) -> RankCheck:
+    checked_at, check_id = rank.moment
+    changed: Literal["place", "search"] | None = None
+    if is_from_earlier_place(keyword, check_id, rank.search, engine, device):
+        changed = "place"
+    elif rank.search != keyword.search_id(engine, device):
+        changed = "search"
     return RankCheck(
-        task_id=task_id,
+        task_id=check_id,
         checked_at=checked_at,
         engine=engine,
         device=device,
@@ -136,4 +123,10 @@ def history_row(rank: TargetRank, engine: str, device: str) -> RankCheck:
         position=rank.position,
         link=rank.link,
         depth=rank.depth,
+        location=rank.place,
+        features=rank.features,
+        error=rank.error,
+        imported=rank.imported,
+        search=rank.search,
+        changed_since=changed,
     )

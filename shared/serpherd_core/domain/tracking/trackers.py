@@ -1,6 +1,6 @@
 """What is tracked, and the tasks that one run of it stands for."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from hashlib import blake2b
 from itertools import product
@@ -33,6 +33,8 @@ class Scheduled(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field
     next_run_at: datetime | None = None
     last_run_at: datetime | None = None
     last_run: tuple[str, ...] = ()  # its tasks
+    project_id: str | None = None
+    import_id: str | None = None  # of the import that made it
 
     def options(self) -> Options:
         """The options of a run. The tracker's `webhook_url` gets only alerts, so it is left out."""
@@ -47,6 +49,8 @@ class Keyword(Scheduled, frozen=True, kw_only=True, tag="keyword"):
     domain: str | None = None
     subdomains: bool = True
     alert_places: int = 1
+    volume: int | None = None
+    moved_at: datetime | None = None  # when its place, country or language last changed
 
     def queries(self) -> list[KeywordQuery]:
         options = asdict(self.search)
@@ -55,10 +59,23 @@ class Keyword(Scheduled, frozen=True, kw_only=True, tag="keyword"):
             for engine, device in product(self.engines, self.devices)
         ]
 
+    def search_id(self, engine: str, device: str) -> str:
+        """What the checks of today's search have as their `search`."""
+        return identity(KeywordQuery(self.keyword, engine, device, **asdict(self.search)))
+
+    @property
+    def place(self) -> tuple[object, ...]:
+        return self.search.geo_location, self.search.country, self.search.language
+
+    @property
+    def aim(self) -> str:
+        """What it looks for in the results."""
+        return f"{self.domain} {self.subdomains}"
+
     @property
     def subject(self) -> str:
         """What its standing is about. When this changes, the standing is worked out again."""
-        return f"{self.domain} {self.subdomains}"
+        return f"{self.aim} {self.moved_at.timestamp():.3f}" if self.moved_at else self.aim
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -75,8 +92,12 @@ class Anchor(Scheduled, frozen=True, kw_only=True, tag="anchor_text"):
         return [AnchorQuery(self.domain, self.anchor_key, self.url, self.target)]
 
     @property
-    def subject(self) -> str:
+    def aim(self) -> str:
         return identity(self.queries()[0])
+
+    @property
+    def subject(self) -> str:
+        return self.aim
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -98,8 +119,15 @@ def flat_fields(tracker: Tracker) -> dict[str, Any]:
     return fields | fields_of(search) if (search := fields.pop("search", None)) else fields
 
 
-def rescheduled(old: Tracker, new: Tracker, now: datetime) -> Tracker:
-    """An edited tracker with its next run. One that has never run is due once it is active."""
+def edited(old: Tracker, new: Tracker, now: datetime) -> Tracker:
+    """A tracker with new settings, and all that follows from them."""
+    if isinstance(old, Keyword) and isinstance(new, Keyword) and old.place != new.place:
+        new = replace(new, moved_at=now)
+    return _rescheduled(old, replace(new, updated_at=now), now)
+
+
+def _rescheduled(old: Tracker, new: Tracker, now: datetime) -> Tracker:
+    """A tracker that has never run is due once it is active."""
     if (old.status, old.schedule, old.timezone) == (new.status, new.schedule, new.timezone):
         return new
     if new.status != ACTIVE:
@@ -111,4 +139,17 @@ def rescheduled(old: Tracker, new: Tracker, now: datetime) -> Tracker:
 def identity_of(tracker: Tracker) -> str:
     """The same for trackers that make the same searches about the same site."""
     searches = sorted(identity(query) for query in tracker.queries())
-    return blake2b(msgspec.json.encode((searches, tracker.subject)), digest_size=12).hexdigest()
+    return blake2b(msgspec.json.encode((searches, tracker.aim)), digest_size=12).hexdigest()
+
+
+def tag_key(tag: str) -> str:
+    """The same for `Green` and `green `."""
+    return tag.strip().lower()
+
+
+def distinct_tags(tags: Iterable[str]) -> list[str]:
+    """The first spelling of each, trimmed."""
+    first: dict[str, str] = {}
+    for tag in tags:
+        first.setdefault(tag_key(tag), tag.strip())
+    return list(first.values())

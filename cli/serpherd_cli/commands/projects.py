@@ -1,0 +1,180 @@
+"""`serpherd projects` and `serpherd locations`."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from serpherd_cli.commands import options as o
+from serpherd_cli.commands.decorators import client_command, group, subcommand
+from serpherd_cli.commands.search_options import Fields, with_search_options
+from serpherd_cli.commands.tracker_options import with_report_filters, with_tracking_options
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from serpherd.models import Project, Report
+    from serpherd_cli.commands.session import Session
+
+app = group("A site, its competitors, who may see it, and its report.")
+
+Competitors = Annotated[list[str] | None, typer.Option("--competitor", help="A site. Repeatable.")]
+
+
+def _list(session: "Session", found: "Iterable[Project]") -> None:
+    session.listing(
+        found,
+        ("Id", "Name", "Site", "Competitors", "Your role", "Public link"),
+        lambda p: (p.id, p.name, p.domain, p.competitors or None, p.role, p.is_shared),
+        "There are no projects. Start with `serpherd projects add`.",
+    )
+
+
+@subcommand(app, "list")
+def list_projects(session: "Session") -> None:
+    """Those that you own or are a member of."""
+    _list(session, session.client.projects())
+
+
+@subcommand(app, "add")
+@with_search_options
+@with_tracking_options
+def add(
+    session: "Session", search: Fields, tracking: Fields, name: str, competitors: Competitors = None
+) -> None:
+    """Add a project for the site in --domain. Other options are defaults for its keywords."""
+    if "domain" not in tracking:
+        raise typer.BadParameter("is needed", param_hint="--domain")
+    fields = search | tracking | o.given(competitors=o.names(competitors))
+    _list(session, [session.client.add_project(name, **fields)])
+
+
+@subcommand(app, "edit")
+@with_search_options
+@with_tracking_options
+def edit(
+    session: "Session",
+    search: Fields,
+    tracking: Fields,
+    project_id: str,
+    name: str | None = None,
+    competitors: Competitors = None,
+) -> None:
+    """Change a project. --competitor replaces the whole list."""
+    fields = search | tracking | o.given(name=name, competitors=o.names(competitors))
+    _list(session, [session.client.change_project(project_id, **fields)])
+
+
+@subcommand(app, "remove")
+def remove(
+    session: "Session",
+    project_id: str,
+    with_trackers: Annotated[
+        bool, typer.Option("--with-trackers", help="Delete its trackers and their history too.")
+    ] = False,
+    yes: o.Yes = False,
+) -> None:
+    """Delete a project. Its trackers stay, in no project."""
+    also = ", with its trackers and their history" if with_trackers else ""
+    session.confirm(f"Delete the project {project_id}{also}?", yes)
+    session.client.delete_project(project_id, with_trackers=with_trackers)
+
+
+def _tables(report: "Report") -> "Iterator[RenderableType]":
+    from serpherd_cli.commands.tables import pairs, table
+
+    yield pairs(
+        (report.name, f"{report.since:%Y-%m-%d} to {report.until:%Y-%m-%d}, UTC"),
+        ("Ranking", f"{report.ranked} of {report.counted}; {report.unanswered} not checked yet"),
+        ("Top 3, top 10", [report.top3, report.top10]),
+    )
+    yield ""
+    yield table(
+        ("Site", "Visibility", "Average position", "Share of voice"),
+        (
+            (site.domain, site.visibility, site.average_position, site.share_of_voice)
+            for site in (report, *report.competitors)
+        ),
+    )
+    for name, count in report.counts.items():
+        if count:
+            yield ""
+            yield table(
+                (f"{name.replace('_', ' ').capitalize()} ({count})", "Where", "Was", "Now", "Page"),
+                (
+                    (
+                        r.keyword,
+                        [*filter(None, (r.engine, r.device, r.location or r.country))],
+                        r.previous,
+                        r.position,
+                        r.link,
+                    )
+                    for r in getattr(report, name)
+                ),
+            )
+    if features := [(f.feature, f.present, f.own) for f in report.features if f.present]:
+        yield ""
+        yield table(("On the page", "Keywords", "With the site"), features)
+
+
+@subcommand(app, "report")
+@with_report_filters
+def report(
+    session: "Session",
+    filters: Fields,
+    project_id: str,
+    since: o.Since = None,
+    until: o.Until = None,
+    limit: o.Limit = 10,
+) -> None:
+    """Visibility, movers and competitors, for the last 30 days unless a period is given."""
+    found = session.client.report(project_id, since=since, until=until, limit=limit, **filters)
+    session.show(found, *_tables(found))
+
+
+@subcommand(app, "members")
+def members(
+    session: "Session",
+    project_id: str,
+    viewer: Annotated[str | None, typer.Option(metavar="EMAIL", help="Let a user read it.")] = None,
+    editor: Annotated[
+        str | None, typer.Option(metavar="EMAIL", help="And change trackers.")
+    ] = None,
+    remove: Annotated[int | None, typer.Option(metavar="ID", help="Remove a member.")] = None,
+) -> None:
+    """List a project's members, after any change."""
+    if viewer:
+        session.client.add_member(project_id, viewer, "viewer")
+    if editor:
+        session.client.add_member(project_id, editor, "editor")
+    if remove is not None:
+        session.client.remove_member(project_id, remove)
+    found = session.client.members(project_id)
+    session.listing(found, ("Id", "Email", "Role"), lambda m: (m.user_id, m.email, m.role))
+
+
+@subcommand(app, "share")
+def share(
+    session: "Session",
+    project_id: str,
+    revoke: Annotated[bool, typer.Option("--revoke", help="End the link instead.")] = False,
+) -> None:
+    """Print a new link that shows the report without a login. The one before stops working."""
+    from serpherd_cli.commands.tables import plain
+
+    if revoke:
+        session.client.unshare_project(project_id)
+    else:
+        link = session.client.share_project(project_id)
+        session.show(link, plain(session.client.url + link.page))
+
+
+@client_command
+def locations(session: "Session", name: str) -> None:
+    """Cities for --location, by their name or its start. The data is from GeoNames."""
+    session.listing(
+        session.client.locations(name),
+        ("Name", "Country", "Coordinates", "People"),
+        lambda c: (c.name, c.country, list(c.geo_location.values()), c.population),
+        "No city of 15,000 people or more has such a name.",
+    )

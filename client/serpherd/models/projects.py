@@ -1,0 +1,128 @@
+"""Projects, their members and their reports; and places."""
+
+from datetime import date, datetime
+from typing import Literal
+
+from serpherd.models.base import Model
+from serpherd.models.search_options import TaskSearchOptions
+from serpherd.models.tracking import Feature, Totals
+
+Role = Literal["viewer", "editor", "owner"]
+
+
+class Project(Model, TaskSearchOptions):
+    """`role` is the caller's. A default for its trackers is null unless it has been set."""
+
+    id: str
+    name: str
+    domain: str
+    competitors: list[str]
+    role: Role
+    is_shared: bool
+    created_at: datetime
+    updated_at: datetime
+    engines: list[str] | None = None
+    devices: list[str] | None = None
+    locations: list[str] | None = None
+    subdomains: bool | None = None
+    alert_places: int | None = None
+    schedule: str | None = None
+    timezone: str | None = None
+    tags: list[str] | None = None
+    priority: str | None = None
+    webhook_url: str | None = None
+
+
+class Member(Model):
+    user_id: int
+    email: str | None
+    role: Role
+
+
+class ShareLink(Model):
+    """`page` is the report's address in the console, and `report` in the API."""
+
+    token: str
+    page: str
+    report: str
+
+
+class Location(Model):
+    name: str
+    country: str
+    geo_location: dict[str, float]
+    population: int
+
+
+class ReportRow(Model):
+    """One keyword, place, engine and device."""
+
+    keyword_id: str
+    keyword: str
+    location: str | None
+    country: str | None
+    language: str | None
+    engine: str
+    device: str
+    volume: int | None
+    position: int | None
+    link: str | None
+    previous: int | None
+    previous_link: str | None
+    change: int | None
+
+
+class ReportDay(Totals):
+    date: date
+
+
+class Band(Model):
+    """How many rank from `first` to `last`. Both are null for those that do not rank."""
+
+    first: int | None
+    last: int | None
+    count: int
+
+
+class SiteFigures(Totals):
+    domain: str
+    share_of_voice: float | None
+
+
+class MetSite(Model):
+    domain: str
+    count: int
+    average_position: float
+
+
+class FeatureFigures(Model):
+    """Of the `recorded` checks, `present` had the feature, and `own` had the site in it."""
+
+    feature: Feature
+    recorded: int
+    present: int
+    own: int
+    with_site: list[ReportRow]
+    without_site: list[ReportRow]
+
+
+class Report(SiteFigures):
+    """Each list of rows is cut at the request's `limit`; `counts` has its whole length."""
+
+    name: str
+    since: datetime
+    until: datetime
+    unanswered: int
+    imported: int
+    previous: Totals
+    series: list[ReportDay]
+    spread: list[Band]
+    winners: list[ReportRow]
+    losers: list[ReportRow]
+    entered: list[ReportRow]
+    left: list[ReportRow]
+    changed_pages: list[ReportRow]
+    counts: dict[str, int]
+    competitors: list[SiteFigures]
+    sites: list[MetSite]
+    features: list[FeatureFigures]

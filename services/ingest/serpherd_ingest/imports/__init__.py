@@ -1,0 +1,1 @@
+"""Trackers and past ranks from files, and undoing that."""

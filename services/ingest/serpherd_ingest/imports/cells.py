@@ -1,0 +1,74 @@
+"""From the cells of a row to the fields of a tracker."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from serpherd_core.web.bodies import parse_json
+from serpherd_core.web.problems import MOST_ERRORS, ProblemError, invalid
+from serpherd_ingest.places.names import country_code, language_code
+from serpherd_ingest.trackers.schemas import TrackerFields
+
+SEPARATORS = {
+    "engines": r"[\s,;|]",
+    "devices": r"[\s,;|]",
+    "tags": r"[\n,;|]",
+    "anchor_key": r"[\n|]",
+}
+NOTHING = ("-", "–", "—")
+FREE_TEXT = ("keyword", "anchor_key")
+WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0{1,2})?|\d{1,3}(?:[,.'\s]\d{3}){1,2}")
+CODES = {"country": country_code, "language": language_code}
+
+
+class RowErrors:
+    """Collects what is wrong with the rows of a file, so that one answer names them all."""
+
+    def __init__(self) -> None:
+        self._errors: list[tuple[str, str]] = []
+
+    @contextmanager
+    def of_row(self, row: int) -> Iterator[None]:
+        try:
+            yield
+        except ProblemError as problem:
+            if not problem.errors:
+                raise
+            for field, cause in problem.errors:
+                self._errors.append(
+                    (f"row {row}, {field.replace('keywords[0]', 'keyword')}", cause)
+                )
+            if len(self._errors) >= MOST_ERRORS:
+                self.check()
+
+    def check(self) -> None:
+        if self._errors:
+            raise invalid(*self._errors) from None
+
+
+def fields_in(cells: Mapping[str, str]) -> TrackerFields:
+    """A dash is an empty cell. A volume that is no whole number is left out."""
+    texts = {name: text for name, text in cells.items() if name in FREE_TEXT or text not in NOTHING}
+    city, state = texts.pop("city", None), texts.pop("state", None)
+    if city or state:
+        texts.setdefault("location", ", ".join(filter(None, (city, state))))
+    if texts.keys() & {"lat", "lng"}:
+        point = (texts.pop(name, "").replace(",", ".") for name in ("lat", "lng"))
+        texts.setdefault("geo_location", ",".join(point))
+    if found := WHOLE_NUMBER.fullmatch(texts.pop("volume", "")):
+        texts["volume"] = found[1] or re.sub(r"\D", "", found[0])
+    return {name: _value(name, text) for name, text in texts.items()}
+
+
+def _value(field: str, text: str) -> Any:
+    """A list is JSON, as an export writes it, or is typed with separators."""
+    is_object = field == "geo_location" and text.startswith("{")
+    if is_object or (field in SEPARATORS and text.startswith(('["', "[]"))):
+        try:
+            return parse_json(text.encode())
+        except ProblemError as problem:
+            raise invalid((field, problem.errors[0][1])) from None
+    if field in SEPARATORS:
+        return [part.strip() for part in re.split(SEPARATORS[field], text) if part.strip()]
+    return CODES[field](text[:100]) or text if field in CODES else text

@@ -1,0 +1,74 @@
+"""The headings that the fields of trackers and of past ranks have in people's files."""
+
+import re
+from dataclasses import replace
+
+from serpherd_ingest.files.columns import Columns
+from serpherd_ingest.files.delimited import Row
+from serpherd_ingest.imports.dates import DATED
+from serpherd_ingest.trackers.kinds import ANCHORS, KEYWORDS, TrackerKind
+
+NUMBER = r"\d[\d.,\s]*"
+# A row of Search Console: its name, clicks, impressions, click-through rate and position.
+MEASURES = re.compile(rf"{NUMBER}\t{NUMBER}\t({NUMBER}%|[01]([.,]\d+)?)\t{NUMBER}")
+PAGE_OR_DAY = re.compile(r"https?://|\d{4}-\d\d-\d\d")
+
+
+def _by_heading(**headings: str) -> dict[str, str]:
+    return {name: field for field, names in headings.items() for name in names.split()}
+
+
+def _own_names(kind: TrackerKind, *without: str) -> dict[str, str]:
+    names = {name: name for name in kind.settings if name not in without}
+    return names | _by_heading(tags="tag labels label", timezone="time_zone")
+
+
+def _is_search_console(header: Row, row: Row) -> bool:
+    """Its queries have the same columns in every language."""
+    is_shaped = len(header) == len(row) == 5 and MEASURES.fullmatch("\t".join(row[1:]))
+    return bool(is_shaped) and not re.search(r"\d", header[1]) and not PAGE_OR_DAY.match(row[0])
+
+
+KEYWORD_COLUMNS = Columns(
+    "keyword",
+    _own_names(KEYWORDS, "location", "volume")
+    | _by_heading(
+        keyword="keywords query queries top_queries search_term search_terms search_query "
+        "search_keyword keyword_text keyphrase",
+        engines="engine search_engine",
+        devices="device",
+    ),
+    spares=_by_heading(
+        id="id",
+        location="location location_name place",
+        city="city town",
+        state="state region province",
+        lat="lat latitude",
+        lng="lng lon long longitude",
+        country="country_code",
+        language="language_code",
+        volume="volume search_volume avg_monthly_searches monthly_searches searches",
+    ),
+    is_key_first=_is_search_console,
+)
+ANCHOR_COLUMNS = Columns(
+    "domain",
+    _own_names(ANCHORS) | _by_heading(domain="site", anchor_key="anchor_keys anchor anchor_text"),
+    spares={"id": "id"},
+)
+RANK_HEADINGS = _by_heading(
+    id="keyword_id",
+    checked_at="checked_at date day updated",
+    position="position rank",
+    link="link url landing_page ranking_url",
+    depth="depth",
+    outcome="status",
+    changed_since="changed_since",
+)
+HISTORY_COLUMNS = replace(
+    KEYWORD_COLUMNS,
+    fields={k: field for k, field in KEYWORD_COLUMNS.fields.items() if k not in RANK_HEADINGS},
+    spares={**KEYWORD_COLUMNS.spares, **RANK_HEADINGS},
+    is_kept=DATED.fullmatch,
+)
+COLUMNS = {KEYWORDS.name: KEYWORD_COLUMNS, ANCHORS.name: ANCHOR_COLUMNS}

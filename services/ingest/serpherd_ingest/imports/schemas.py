@@ -1,0 +1,37 @@
+"""The parameters of imports."""
+
+from pydantic import Field
+
+from serpherd_ingest import fields as f
+from serpherd_ingest.files.tables import Layout
+from serpherd_ingest.tasks.schemas import Device
+from serpherd_ingest.trackers.schemas import AnchorForm, KeywordForm, TrackerFields, optional
+
+SINGULARS = {"engine": "engines", "device": "devices"}
+
+
+class ImportOptions(Layout):
+    """Any further field is a default for the rows."""
+
+    dry_run: bool = False
+    update: bool = Field(False, description="Apply what differs to trackers that exist already.")
+    project_id: f.Id | None = None
+
+    def defaults(self) -> TrackerFields:
+        own = {*ImportOptions.model_fields, "day_first"} - {"project_id"}
+        given = self.model_dump(exclude=own, exclude_none=True)
+        return {SINGULARS.get(name, name): value for name, value in given.items()}
+
+
+class KeywordOptions(ImportOptions, optional(KeywordForm, "keywords")):  # type: ignore[misc]
+    geo_location: str | None = Field(None, max_length=100, description="Such as 52.52,13.40")
+    engine: list[f.Word] | None = None
+    device: list[Device] | None = None
+
+
+class AnchorOptions(ImportOptions, optional(AnchorForm, "domain")):  # type: ignore[misc]
+    pass
+
+
+class HistoryOptions(KeywordOptions):
+    day_first: bool | None = Field(None, description="Whether 01/02/2026 is in February.")

@@ -1,0 +1,1 @@
+"""Places, countries and languages by their names."""

@@ -1,0 +1,1 @@
+"""Projects: their settings, who may see them, and their reports."""

@@ -1,0 +1,40 @@
+"""Requests about projects."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from serpherd_ingest import fields as f
+from serpherd_ingest.accounts.schemas import Email
+from serpherd_ingest.trackers.schemas import KeywordFilters, KeywordForm, optional
+
+Competitors = Annotated[list[f.Site], Field(max_length=20), f.OneOrMany]
+Defaults = optional(
+    KeywordForm, "keywords", "domain", "project_id", "volume", "status", or_null=True
+)
+
+
+class ProjectChange(Defaults):  # type: ignore[misc,valid-type]
+    """Only the fields that are sent change. Null takes a default away."""
+
+    name: f.Name = ""
+    domain: f.Site = ""
+    competitors: Competitors = []
+
+
+class NewProject(ProjectChange):
+    """A site and its competitors. Any other field is a default for its trackers."""
+
+    name: f.Name
+    domain: f.Site
+
+
+class NewMember(f.Form):
+    email: Email
+    role: Annotated[Literal["viewer", "editor"], f.AnyCase] = "viewer"
+
+
+class ReportQuery(f.Period, KeywordFilters):
+    """The period is the last 30 days, unless it is given."""
+
+    limit: int = Field(50, ge=0, le=1000, description="The most rows in each list.")

@@ -1,0 +1,140 @@
+"""Making and changing projects, their members and their public links."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from serpherd import models
+from serpherd_core.domain.tracking.projects import Member, Project
+from serpherd_core.domain.tracking.trackers import Keyword
+from serpherd_core.net.links import points_to
+from serpherd_core.runtime import clock
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.projects import ProjectStore
+from serpherd_core.stores.trackers import COLLECTIONS, TrackerStore, new_id
+from serpherd_core.stores.users import UserStore
+from serpherd_core.web.problems import invalid
+from serpherd_ingest.accounts.credentials import digest
+from serpherd_ingest.paging import Paging, page_of
+from serpherd_ingest.projects.access import Access, Scope
+from serpherd_ingest.projects.schemas import NewMember
+from serpherd_ingest.responses import or_404
+from serpherd_ingest.trackers.editing import Editor
+from serpherd_ingest.trackers.kinds import KEYWORDS
+from serpherd_ingest.trackers.settings import layered, validated
+
+OWN_FIELDS = ("name", "domain", "competitors")
+MOST_MEMBERS = 200
+
+
+def project_view(project: Project, scope: Scope) -> models.Project:
+    shown = project.defaults | ({} if scope.sees_webhooks else {"webhook_url": None})
+    shown |= {
+        name: getattr(project, name) for name in ("id", *OWN_FIELDS, "created_at", "updated_at")
+    }
+    return models.Project(**shown, role=scope.role, is_shared=bool(project.share_digest))
+
+
+@dataclass
+class ProjectService:
+    _settings: Settings
+    _store: ProjectStore
+    _trackers: TrackerStore
+    _users: UserStore
+    _editor: Editor
+
+    def _with(self, project: Project, fields: dict[str, Any]) -> Project:
+        """The project with these fields changed. Raises a 422."""
+        own = {name: fields[name] for name in OWN_FIELDS if name in fields}
+        given = {name: value for name, value in fields.items() if name not in OWN_FIELDS}
+        defaults = layered(
+            project.defaults, {k: v for k, v in given.items() if v not in (None, [])}
+        )
+        defaults = {k: value for k, value in defaults.items() if given.get(k, 1) not in (None, [])}
+        validated(KEYWORDS, defaults | {"keyword": "a trial"}, self._settings)
+        new = replace(project, **own, defaults=defaults, updated_at=clock.now())
+        for place, site in enumerate(new.competitors):
+            if points_to(site, new.domain, subdomains=defaults.get("subdomains", True)):
+                raise invalid((f"competitors[{place}]", f"is a part of the site {new.domain}"))
+        return replace(new, competitors=tuple(dict.fromkeys(new.competitors)))
+
+    async def add(self, owner: int, fields: dict[str, Any]) -> Project:
+        times: dict[str, Any] = {"created_at": clock.now(), "updated_at": clock.now()}
+        project = self._with(Project(id=new_id(), owner=owner, name="", domain="", **times), fields)
+        await self._store.add(project)
+        return project
+
+    async def page(self, access: Access, paging: Paging) -> models.Page[models.Project]:
+        found = await self._store.page(access.caller.id, paging.cursor, paging.limit + 1)
+        projects, cursor = page_of(found, paging.limit, lambda project: project.id)
+        views = [
+            project_view(each, scope) for each in projects if (scope := access.of_project(each))
+        ]
+        return models.Page(items=views, next_cursor=cursor)
+
+    async def change(self, old: Project, scope: Scope, fields: dict[str, Any]) -> Project:
+        """The keywords that ranked the old site follow it. They go first, so a retry finds them."""
+        if (domain := self._with(old, fields).domain) != old.domain:
+            following = await self._trackers.ids(scope.trackers(Keyword)._replace(site=old.domain))
+            await self._editor.change(KEYWORDS, scope, following, lambda _: {"domain": domain})
+        return await self._change(old, lambda project: self._with(project, fields))
+
+    async def remove(self, project: Project, scope: Scope, with_trackers: bool) -> None:
+        for kind in COLLECTIONS if with_trackers else ():
+            await self._trackers.remove(scope.trackers(kind))
+        await self._trackers.leave_project(project.owner, project.id)
+        await self._store.remove(project.id)
+
+    async def members(self, project: Project) -> list[models.Member]:
+        """The owner first. A deleted user is left out."""
+        everyone = [Member(project.owner, "owner"), *project.members]
+        emails = {u.id: u.email for u in await self._users.with_ids([m.user_id for m in everyone])}
+        return [
+            models.Member(user_id=each.user_id, email=emails[each.user_id], role=each.role)
+            for each in everyone
+            if each.user_id in emails
+        ]
+
+    async def set_member(self, project: Project, form: NewMember) -> models.Member:
+        user = await self._users.get(email=form.email)
+        if not user or user.email.lower() != form.email:  # the collation ignores accents
+            raise invalid(("email", "is no user's address. An admin can add them as a user."))
+        if user.id == project.owner:
+            raise invalid(("email", "is the owner's own address"))
+
+        def with_member(stored: Project) -> Project:
+            members = *_without(stored, user.id), Member(user.id, form.role)
+            if len(members) > MOST_MEMBERS:
+                raise invalid(("email", f"would pass the limit of {MOST_MEMBERS} members"))
+            return replace(stored, members=members)
+
+        await self._change(project, with_member)
+        return models.Member(user_id=user.id, email=user.email, role=form.role)
+
+    async def remove_member(self, project: Project, user_id: int) -> None:
+        or_404(any(member.user_id == user_id for member in project.members), "member")
+        await self._change(project, lambda p: replace(p, members=_without(p, user_id)))
+
+    async def share(self, project: Project) -> models.ShareLink:
+        token = secrets.token_hex(20)
+        await self._change(project, lambda stored: replace(stored, share_digest=digest(token)))
+        page, report = f"/console/shared/{token}", f"/shared/{token}/report"
+        return models.ShareLink(token=token, page=page, report=report)
+
+    async def unshare(self, project: Project) -> None:
+        await self._change(project, lambda stored: replace(stored, share_digest=None))
+
+    async def shared_as(self, token: str) -> Project:
+        project = await self._store.shared_as(digest(token))
+        is_open = project and await self._users.get(id=project.owner)
+        return or_404(project if is_open else None, "report. Its link may have been revoked")
+
+    async def _change(self, project: Project, edit: Callable[[Project], Project]) -> Project:
+        return or_404(await self._store.change(project.id, edit), "project")
+
+
+def _without(project: Project, user_id: int) -> tuple[Member, ...]:
+    return tuple(member for member in project.members if member.user_id != user_id)

@@ -1,0 +1,128 @@
+"""Adds trackers, and says what was not applied to those that exist already."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from serpherd.models.tracking import NotApplied, RepeatedRow
+from serpherd_core.domain.tracking import trackers as t
+from serpherd_core.domain.tracking.trackers import Tracker
+from serpherd_core.runtime import clock
+from serpherd_core.stores.trackers import PAGE, Draft, TrackerStore, draft_of, new_id, tracker_in
+from serpherd_core.web.bodies import MIB
+from serpherd_core.web.problems import ProblemError, invalid
+from serpherd_ingest.accounts.quotas import Quotas
+from serpherd_ingest.projects.access import Access, Scope
+from serpherd_ingest.trackers.kinds import TrackerKind
+from serpherd_ingest.trackers.schemas import TrackerFields
+from serpherd_ingest.trackers.settings import differences
+
+TRANSACTION_BYTES = 48 * MIB  # more may not fit in MongoDB's cache
+MOST_TAGS = 20
+
+
+class Wanted(NamedTuple):
+    draft: Draft
+    given: Collection[str]  # the fields that were chosen, and are no defaults
+    row: int | None
+
+
+@dataclass
+class Drafts:
+    """New trackers, not stored yet. Those that are the same become one, with all their tags."""
+
+    kind: TrackerKind
+    scope: Scope
+    import_id: str | None = None
+    wanted: dict[str, Wanted] = field(default_factory=dict)
+    repeated: list[RepeatedRow] = field(default_factory=list)
+    _bytes: int = 0
+
+    def add(self, fields: TrackerFields, given: Collection[str], row: int | None = None) -> str:
+        """Gives its identity."""
+        now = clock.now()
+        own = {"id": new_id(), "owner": self.scope.owner, "import_id": self.import_id}
+        times = {"created_at": now, "updated_at": now}
+        times |= {"next_run_at": now} if fields["status"] == t.ACTIVE else {}
+        draft = draft_of(tracker := t.tracker_from(fields | own | times, self.kind.tracker))
+        if first := self.wanted.get(draft.identity):
+            self._merge(first, tracker, given, row)
+        else:
+            self.wanted[draft.identity] = Wanted(draft, given, row)
+            self._bytes += len(draft.document.raw)
+        if self._bytes > TRANSACTION_BYTES:
+            limit = f"{TRANSACTION_BYTES // MIB} MiB"
+            raise ProblemError(413, f"These trackers take over {limit}. Send fewer at once.")
+        return draft.identity
+
+    def _merge(
+        self, first: Wanted, again: Tracker, given: Collection[str], row: int | None
+    ) -> None:
+        if row and first.row:
+            self.repeated.append(RepeatedRow(row=row, same_as=first.row))
+        if again.tags:
+            tracker = tracker_in(first.draft)
+            if len(tags := t.distinct_tags([*tracker.tags, *again.tags])) > MOST_TAGS:
+                raise invalid(("tags", f"with those of row {first.row}, are more than {MOST_TAGS}"))
+            chosen = {*first.given, *({"tags"} & {*given})}
+            draft = draft_of(replace(tracker, tags=tuple(tags)))
+            self.wanted[draft.identity] = Wanted(draft, chosen, first.row)
+
+
+@dataclass
+class Plan:
+    """What adding would do. `ids` has each wanted tracker's id, by its identity."""
+
+    new: list[Draft] = field(default_factory=list)
+    changes: dict[str, TrackerFields] = field(default_factory=dict)
+    not_applied: list[NotApplied] = field(default_factory=list)
+    ids: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Adder:
+    _store: TrackerStore
+    _quotas: Quotas
+
+    async def plan(self, drafts: Drafts, access: Access, update: bool) -> Plan:
+        """With `update`, what differs in a tracker that exists is to be changed."""
+        plan, scope, all_wanted = Plan(), drafts.scope, list(drafts.wanted.values())
+        for start in range(0, len(all_wanted), PAGE):
+            some = all_wanted[start : start + PAGE]
+            stored = await self._stored(drafts, some)
+            for draft, given, row in some:
+                plan.ids[draft.identity] = draft.id
+                if not (tracker := stored.get(draft.identity)):
+                    plan.new.append(draft)
+                    continue
+                plan.ids[draft.identity], name = tracker.id, getattr(tracker, drafts.kind.key)
+                if not scope.may_see(tracker):
+                    cause = "is tracked outside this project by its owner, who can move it here"
+                    raise ProblemError(409, f'"{name}" {cause}.')
+                if (changes := differences(tracker, tracker_in(draft), given)) and update:
+                    plan.changes[tracker.id] = changes
+                elif changes:
+                    fields = [each for each in changes if each != "geo_location"]
+                    plan.not_applied.append(
+                        NotApplied(id=tracker.id, row=row, name=name, fields=fields)
+                    )
+        if tasks := sum(draft.tasks for draft in plan.new):
+            await self._quotas.check_room(await access.payer(scope), tasks)
+        return plan
+
+    async def add(self, drafts: Drafts, plan: Plan) -> int:
+        mine = drafts.scope.trackers(drafts.kind.tracker)
+        return await self._store.add(mine, plan.new) if plan.new else 0
+
+    async def resolve(self, drafts: Drafts, limit: int | None = None) -> list[Tracker]:
+        """For each draft, the stored tracker that is the same, or else the draft itself."""
+        some: Sequence[Wanted] = list(drafts.wanted.values())[:limit]
+        stored = await self._stored(drafts, some)
+        found = [stored.get(each.draft.identity) or tracker_in(each.draft) for each in some]
+        return list(filter(drafts.scope.may_see, found))
+
+    async def _stored(self, drafts: Drafts, some: Iterable[Wanted]) -> dict[str, Tracker]:
+        mine = drafts.scope.trackers(drafts.kind.tracker)
+        return await self._store.with_identities(mine, [each.draft.identity for each in some])

@@ -1,0 +1,149 @@
+"""Finds trackers, and shows them a page at a time or as a file."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fastapi import Response
+
+from serpherd import models
+from serpherd.models.tracking import SortKey, Used
+from serpherd_core.domain.tracking import trackers as t
+from serpherd_core.domain.tracking.trackers import Tracker
+from serpherd_core.runtime.read_ahead import read_ahead
+from serpherd_core.stores.pools import PoolStore
+from serpherd_core.stores.standings import StandingStore
+from serpherd_core.stores.trackers import TrackerFilter, TrackerStore
+from serpherd_ingest.files import exports
+from serpherd_ingest.paging import Paging, page_of
+from serpherd_ingest.projects.access import Scope
+from serpherd_ingest.trackers.kinds import TrackerKind
+from serpherd_ingest.trackers.schemas import Filters, RankSelection, Selection, WithTotals
+from serpherd_ingest.trackers.sorting import RankedKeywords
+from serpherd_ingest.trackers.views import RANK_COLUMNS, rank_rows, tracker_view
+
+PAGE = 500
+MOST_VALUES = 500
+VALUES = {"tags": "tags", "sites": "domain", "locations": "place"}
+VALUES |= {"countries": "country", "engines": "engines"}
+
+
+def filter_of(kind: type[Tracker], scope: Scope, asked: Filters) -> TrackerFilter:
+    """Without the filters on ranks."""
+    stored = set(TrackerFilter._fields) - {"project_id"}
+    return scope.trackers(kind)._replace(**asked.model_dump(include=stored))
+
+
+def _is_by_rank(asked: Selection) -> bool:
+    return isinstance(asked, RankSelection) and bool(asked.movement or asked.feature)
+
+
+@dataclass
+class Lists:
+    _store: TrackerStore
+    _standings: StandingStore
+    _pools: PoolStore
+
+    async def views(self, trackers: Sequence[Tracker], scope: Scope) -> list[Any]:
+        # An anchor check's standing holds all its links, so few are loaded at once.
+        size, views = 20 if trackers and isinstance(trackers[0], t.Anchor) else 200, []
+        states = await self._pools.run_states([tracker.id for tracker in trackers])
+        for start in range(0, len(trackers), size):
+            current = await self._standings.load(some := trackers[start : start + size])
+            for each in some:
+                fields = _fields(each, scope) | {"run_state": states.get(each.id)}
+                views.append(tracker_view(each, fields, current[each.id]))
+        return views
+
+    async def matching(self, kind: TrackerKind, scope: Scope, asked: Selection) -> TrackerFilter:
+        wanted = filter_of(kind.tracker, scope, asked)
+        if isinstance(asked, RankSelection) and _is_by_rank(asked):
+            return wanted._replace(ids=list((await self._ranked(wanted, asked)).series))
+        return wanted
+
+    async def _ranked(self, wanted: TrackerFilter, asked: RankSelection) -> RankedKeywords:
+        keywords, ranked = await self._store.keywords(wanted), RankedKeywords(asked)
+        pages = [keywords[start : start + PAGE] for start in range(0, len(keywords), PAGE)]
+        async for some, days in read_ahead(pages, self._standings.rollups):
+            ranked.add(some, days)
+        return ranked
+
+    async def page(
+        self, kind: TrackerKind, scope: Scope, asked: Selection, paging: Paging
+    ) -> models.TrackerPage[Any]:
+        wanted, limit = filter_of(kind.tracker, scope, asked), paging.limit
+        options = asked if isinstance(asked, WithTotals) else WithTotals()
+        sort, with_totals = options.sort, options.totals
+        if isinstance(asked, RankSelection) and (
+            _is_by_rank(asked) or sort != "created" or with_totals
+        ):
+            ranked, start = await self._ranked(wanted, asked), int(paging.cursor or "0", 16)
+            ids = ranked.ids(sort)
+            return models.TrackerPage(
+                items=await self._ranked_views(wanted, scope, ranked, ids[start : start + limit]),
+                next_cursor=f"{start + limit:024x}" if ids[start + limit :] else None,
+                total=len(ids),
+                totals=ranked.totals() if with_totals else None,
+            )
+        found, total = await asyncio.gather(
+            self._store.page(wanted, paging.cursor, limit + 1), self._store.count(wanted)
+        )
+        trackers, cursor = page_of(found, limit, lambda tracker: tracker.id)
+        views = await self.views(trackers, scope)
+        for view in views if wanted.engine or wanted.device else ():
+            view.ranks = [r for r in view.ranks if wanted.has_series(r.engine, r.device)]
+        return models.TrackerPage(items=views, next_cursor=cursor, total=total)
+
+    async def _ranked_views(
+        self, wanted: TrackerFilter, scope: Scope, ranked: RankedKeywords, ids: Sequence[str]
+    ) -> list[models.TrackedKeyword]:
+        """In the order of `ids`, each with only the ranks that matched."""
+        found = await self._store.page(wanted._replace(ids=ids), None, len(ids) + 1)
+        views = {view.id: view for view in await self.views(found, scope)}
+        for view in views.values():
+            view.ranks = [r for r in view.ranks if (r.engine, r.device) in ranked.series[view.id]]
+        return [views[each] for each in ids if each in views]
+
+    def export_settings(
+        self, kind: TrackerKind, scope: Scope, wanted: TrackerFilter, form: exports.Format
+    ) -> Response:
+        async def pages() -> AsyncIterator[exports.Rows]:
+            async for some in self._store.pages(wanted, PAGE):
+                rows = (_fields(tracker, scope) for tracker in some)
+                yield rows if form == "csv" else await self.views(some, scope)
+
+        # An empty cell would clear the webhook when the file is imported again.
+        columns = [name for name in kind.settings if scope.sees_webhooks or name != "webhook_url"]
+        return exports.export(f"{kind.name}s", form, [*columns, "id"], pages())
+
+    async def export_ranks(
+        self, scope: Scope, asked: RankSelection, sort: SortKey, form: exports.Format
+    ) -> Response:
+        ranked = await self._ranked(wanted := filter_of(t.Keyword, scope, asked), asked)
+        ids = ranked.ids(sort)
+
+        async def pages() -> AsyncIterator[exports.Rows]:
+            for start in range(0, len(ids), PAGE):
+                views = await self._ranked_views(wanted, scope, ranked, ids[start : start + PAGE])
+                yield [row for view in views for row in rank_rows(view, ranked.series[view.id])]
+
+        return exports.export("keyword-ranks", form, RANK_COLUMNS, pages())
+
+    async def filter_values(self, wanted: TrackerFilter) -> models.FilterValues:
+        """Spellings of a tag count together, under the commonest."""
+        lists = {}
+        for name, field in VALUES.items():
+            values: dict[str, Used] = {}
+            for value, count in (await self._store.values(wanted, field, MOST_VALUES)).items():
+                values.setdefault(
+                    t.tag_key(value), Used(name=value.strip(), count=0)
+                ).count += count
+            lists[name] = sorted(values.values(), key=lambda used: (-used.count, used.name))
+        return models.FilterValues(**lists)
+
+
+def _fields(tracker: Tracker, scope: Scope) -> dict[str, Any]:
+    internal = "owner", "last_run", "import_id", "moved_at"
+    fields = {name: each for name, each in t.flat_fields(tracker).items() if name not in internal}
+    return fields if scope.sees_webhooks else fields | {"webhook_url": None}

@@ -1,0 +1,90 @@
+"""The daily roll-up of one engine and device: each day's first answer and its last two.
+
+It is a row of packed points, oldest first, so that a report reads thousands of them as one array.
+The layout is stored, and so is the order of `FEATURES`.
+"""
+
+import struct
+from bisect import bisect_left
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+from zlib import crc32
+
+from serpherd.models.tracking import Move, Movement
+from serpherd_core.domain.tracking.checks import FEATURES, Moment
+
+DAY = 86_400_000
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+PERIODS = {"day": 1, "week": 7, "month": 30}
+LAYOUT = struct.Struct(">q12sHIIBB")  # big-endian, so that points sort as their bytes do
+BITS: dict[str, int] = {name: 1 << n for n, name in enumerate(FEATURES)}
+RECORDED = 1 << 7
+
+
+class Point(NamedTuple):
+    at: int  # milliseconds
+    check: bytes
+    position: int  # 0 if unranked
+    page: int  # a checksum of the ranking link, or 0 if there is none
+    search: int  # a checksum of the search's identity
+    features: int  # a bit for each that the page had, and `RECORDED` if that is known
+    own_features: int  # a bit for each that named the target
+
+
+def milliseconds(moment: datetime) -> int:
+    return (moment - EPOCH) // timedelta(milliseconds=1)
+
+
+def moment_of(milliseconds: int) -> datetime:
+    return EPOCH + timedelta(milliseconds=milliseconds)
+
+
+def point_of(
+    moment: Moment, search: str, position: int, page: str, features: Mapping[str, bool] | None
+) -> Point:
+    present = 0 if features is None else RECORDED + sum(BITS[name] for name in features)
+    own = sum(BITS[name] for name, is_own in (features or {}).items() if is_own)
+    sums = crc32(page.encode()), crc32(search.encode())
+    return Point(milliseconds(moment[0]), bytes.fromhex(moment[1]), position, *sums, present, own)
+
+
+def _point(days: bytes, index: int) -> Point:
+    return Point(*LAYOUT.unpack_from(days, index * LAYOUT.size))
+
+
+def _count_before(days: bytes, at: int) -> int:
+    return bisect_left(range(len(days) // LAYOUT.size), at, key=lambda n: _point(days, n).at)
+
+
+def with_point(days: bytes, point: Point) -> bytes:
+    """The result is the same in whatever order the points come."""
+    midnight = point.at - point.at % DAY
+    start, end = _count_before(days, midnight), _count_before(days, midnight + DAY)
+    day = [point, *(_point(days, index) for index in range(start, end))]
+    same = sorted({each for each in day if each.search == point.search})
+    kept = sorted({*day} - {*same[1:-2]})
+    middle = b"".join(LAYOUT.pack(*each) for each in kept)
+    return days[: start * LAYOUT.size] + middle + days[end * LAYOUT.size :]
+
+
+def movement(before: int | None, after: int | None) -> Movement:
+    if before and after:
+        return "same" if before == after else "rose" if after < before else "fell"
+    return "entered" if after else "left" if before else "same"
+
+
+def move(before: int | None, after: int | None) -> Move:
+    change = before - after if before and after else None
+    return Move(previous=before or None, change=change, movement=movement(before, after))
+
+
+def move_over(days: bytes, period: int) -> Move | None:
+    """The latest answer against the last one of the same search, that many UTC days before it."""
+    if not days:
+        return None
+    last = _point(days, len(days) // LAYOUT.size - 1)
+    for index in reversed(range(_count_before(days, (last.at // DAY - period + 1) * DAY))):
+        if (earlier := _point(days, index)).search == last.search:
+            return move(earlier.position, last.position)
+    return None

@@ -1,0 +1,37 @@
+"""A project: one site, its competitors, defaults for its trackers, and who may see it."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from serpherd.models.projects import Role
+
+ROLES: tuple[Role, ...] = ("viewer", "editor", "owner")  # each may do all that those before it may
+
+
+class Member(Struct, frozen=True):
+    user_id: int
+    role: Role
+
+
+# Defaults are left out of the store, so they are part of its format: never change one.
+class Project(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    owner: int
+    name: str
+    domain: str
+    created_at: datetime
+    updated_at: datetime
+    competitors: tuple[str, ...] = ()
+    defaults: dict[str, Any] = {}  # fields of `POST /keywords`
+    members: tuple[Member, ...] = ()
+    share_digest: str | None = None  # of the token in its public link
+
+    def role_of(self, user_id: int) -> Role | None:
+        roles = {member.user_id: member.role for member in self.members}
+        return "owner" if user_id == self.owner else roles.get(user_id)
+
+
+def allows(role: Role, needed: Role) -> bool:
+    return ROLES.index(role) >= ROLES.index(needed)

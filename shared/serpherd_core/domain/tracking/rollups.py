@@ -1,0 +1,138 @@
+"""Many roll-ups as one array, and the totals of many positions."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from serpherd.keywords import canonical
+from serpherd.models.tracking import Movement, Totals
+from serpherd_core.domain.tracking.checks import LAST_POSITION
+from serpherd_core.domain.tracking.days import DAY, LAYOUT, Point
+from serpherd_core.domain.tracking.trackers import Keyword
+
+Array = NDArray[Any]
+
+POINT = np.dtype(
+    [*zip(Point._fields, (">i8", "V12", ">u2", ">u4", ">u4", "u1", "u1"), strict=True)]
+)
+TIME_BITS = 43  # enough for the year 2248
+# Sistrix's click-through rates for places 1 to 10, by position. 0 is unranked.
+CTR = np.zeros(LAST_POSITION + 1)
+CTR[1:11] = 28.5, 15.7, 11.0, 8.0, 7.2, 5.1, 4.0, 3.2, 2.8, 2.5
+
+
+class Row(NamedTuple):
+    """What a report counts once."""
+
+    keyword: Keyword
+    engine: str
+    device: str
+
+
+def rows_of(keyword: Keyword, engine: str | None, device: str | None) -> Iterator[Row]:
+    for each in product(keyword.engines, keyword.devices):
+        if engine in (None, each[0]) and device in (None, each[1]):
+            yield Row(keyword, *each)
+
+
+def count_key(keyword: Keyword) -> tuple[object, ...]:
+    """The same for trackers that overlap, such as two that differ only in their devices."""
+    return canonical(keyword.keyword), keyword.place, keyword.domain
+
+
+def merged(rollups: Sequence[bytes]) -> bytes:
+    if len(rollups) == 1:
+        return rollups[0]
+    size = LAYOUT.size
+    return b"".join(sorted({r[at : at + size] for r in rollups for at in range(0, len(r), size)}))
+
+
+class Rollups:
+    """A roll-up for each row. Methods give a point for each row; its `at` is 0 if there is none."""
+
+    def __init__(self, rollups: Sequence[bytes]) -> None:
+        self._points = np.frombuffer(b"".join([*rollups, bytes(LAYOUT.size)]), POINT)
+        self._sizes = np.array([len(each) // LAYOUT.size for each in rollups], np.int64)
+        self._ends = np.cumsum(self._sizes)
+        self._rows = np.arange(len(rollups), dtype=np.int64) << TIME_BITS
+        self._keys = np.repeat(self._rows, self._sizes) + self._points["at"][:-1]
+
+    def _last_before(self, moment: int | Array) -> Array:
+        """Indexes, with a line for each of several moments. -1 is the blank point."""
+        found = np.searchsorted(self._keys, self._rows + moment) - 1
+        return np.where(found >= self._ends - self._sizes, found, -1)
+
+    def before(self, moment: int) -> Array:
+        return self._points[self._last_before(moment)]
+
+    def latest(self) -> Array:
+        return self.before((1 << TIME_BITS) - 1)
+
+    def spreads(self, moments: Array) -> Array:
+        """For each moment, how many rows stood at each position just before it."""
+        found, width = self._last_before(moments[:, None]), len(CTR)
+        cells = self._points["position"][found] + np.arange(len(moments))[:, None] * width
+        return np.bincount(cells[found >= 0], minlength=len(moments) * width).reshape(-1, width)
+
+    def comparable(self, current: Array, moment: int | Array, or_first: bool = False) -> Array:
+        """The last point of the current one's search before a moment; or else its first point."""
+        is_same = self._points["search"][:-1] == np.repeat(current["search"], self._sizes)
+        keys, indexes = self._keys[is_same], np.append(np.flatnonzero(is_same), -1)
+        first = np.searchsorted(keys, self._rows)
+        last = np.searchsorted(keys, self._rows + moment) - 1
+        found = np.where(last >= first, last, first if or_first else -1)
+        return self._points[np.where(current["at"] > 0, indexes[found], -1)]
+
+    def before_latest(self) -> Array:
+        """The answer before the latest, if it is of the same search."""
+        found = np.where(self._sizes > 1, self._ends - 2, -1)
+        is_same = self._points["search"][found] == self.latest()["search"]
+        return self._points[np.where(is_same, found, -1)]
+
+    def may_lack(self, moment: int) -> list[int]:
+        """The rows with answers on both sides of a moment within its day, so perhaps others too."""
+        midnight = moment - moment % DAY
+        marks = (np.searchsorted(self._keys, self._rows + m) for m in (midnight, moment))
+        (start, middle), end = marks, np.searchsorted(self._keys, self._rows + midnight + DAY)
+        return [int(row) for row in np.flatnonzero((start < middle) & (middle < end))]
+
+
+def movements(previous: Array, current: Array) -> dict[Movement, Array]:
+    """For each movement, which rows made it."""
+    before, after, is_known = previous["position"], current["position"], previous["at"] > 0
+    return {
+        "rose": is_known & (after > 0) & (after < before),
+        "fell": is_known & (before > 0) & (after > before),
+        "entered": is_known & (before == 0) & (after > 0),
+        "left": is_known & (before > 0) & (after == 0),
+        "same": is_known & (before == after),
+    }
+
+
+def spread_of(positions: Array) -> Array:
+    return np.bincount(positions, minlength=len(CTR))
+
+
+def totals_of(spread: Array) -> Totals:
+    counted, ranked = int(spread.sum()), int(spread[1:].sum())
+    places = float(spread @ np.arange(len(spread)))
+    return Totals(
+        counted=counted,
+        ranked=ranked,
+        top3=int(spread[1:4].sum()),
+        top10=int(spread[1:11].sum()),
+        average_position=round(places / ranked, 2) if ranked else None,
+        visibility=_share(float(spread @ CTR), counted),
+    )
+
+
+def share_of_voice(positions: Array, volumes: Array) -> float | None:
+    """Visibility, with each row weighted by its volume."""
+    return _share(float(CTR[positions] @ volumes), float(volumes.sum()))
+
+
+def _share(clicks: float, weight: float) -> float | None:
+    return round(100 * clicks / (weight * float(CTR[1])), 2) if weight else None

@@ -1,0 +1,107 @@
+"""A keyword's standing: a summary of its checks for each engine and device.
+
+It is the same in whatever order the checks arrive, so a late one cannot corrupt it.
+"""
+
+from datetime import datetime
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from serpherd_core.domain.tracking import days, ranks
+from serpherd_core.domain.tracking.checks import RankChecked
+from serpherd_core.domain.tracking.ranks import TargetRank
+from serpherd_core.domain.tracking.trackers import Keyword
+from serpherd_core.net.links import host_and_path
+
+RECENT = 30
+
+
+class Series(Struct, frozen=True):
+    """The checks for one engine and device. Each list ends with the latest."""
+
+    latest: TargetRank | None = None
+    answered: tuple[TargetRank, ...] = ()  # the last two that did not fail
+    recent: tuple[tuple[datetime, str, int | None], ...] = ()
+    best: int | None = None
+
+    @property
+    def last_two(self) -> tuple[TargetRank, TargetRank] | None:
+        """The last two answers, unless the search changed between them."""
+        match self.answered:
+            case (previous, current) if previous.search == current.search:
+                return previous, current
+        return None
+
+
+class RankStanding(Struct, frozen=True, tag=True):
+    subject: str
+    series: dict[str, Series] = {}
+    days: dict[str, bytes] = {}  # the roll-up of each series
+
+    def of(self, engine: str, device: str) -> Series:
+        return self.series.get(key_of(engine, device), Series())
+
+
+def key_of(engine: str, device: str) -> str:
+    return f"{engine} {device}"
+
+
+def point_of(rank: TargetRank) -> days.Point:
+    """A page is its host and path, since engines add parameters to links and then drop them."""
+    page = "".join(host_and_path(rank.link)) if rank.link else ""
+    return days.point_of(rank.moment, rank.search, rank.position or 0, page, rank.features)
+
+
+def counts_for(keyword: Keyword, check: RankChecked) -> bool:
+    """Checks from a place that the keyword has left stay in its history, and nowhere else."""
+    about = check.id, check.search, check.engine, check.device
+    return not ranks.is_from_earlier_place(keyword, *about)
+
+
+def evolve(standing: RankStanding, check: RankChecked, keyword: Keyword) -> RankStanding:
+    if not counts_for(keyword, check):
+        return standing
+    key, old = key_of(check.engine, check.device), standing.of(check.engine, check.device)
+    rank = ranks.rank_of(check, ranks.own_site(keyword))
+    answered = old.answered if rank.failed else (*old.answered, rank)
+    new = Series(
+        latest=old.latest if old.latest and old.latest.moment > rank.moment else rank,
+        answered=tuple(sorted(answered, key=lambda each: each.moment)[-2:]),
+        recent=tuple(sorted([*old.recent, (*rank.moment, rank.position)])[-RECENT:]),
+        best=min(filter(None, (old.best, rank.position)), default=None),
+    )
+    standing = replace(standing, series={**standing.series, key: new})
+    if rank.failed or not keyword.domain:
+        return standing
+    rolled_up = days.with_point(standing.days.get(key, b""), point_of(rank))
+    return replace(standing, days={**standing.days, key: rolled_up})
+
+
+def confirm(
+    standing: RankStanding, check: RankChecked, keyword: Keyword, is_recheck: bool
+) -> tuple[RankChecked, bool]:
+    """The check as it is to be stored, and whether to run it once more.
+
+    A doubtful check is inconclusive. Its repeat is believed, unless the back end says itself that
+    it could not look deep enough.
+    """
+    if not is_doubtful(standing, check, keyword):
+        return check, False
+    return replace(check, inconclusive=not is_recheck or check.cut_short), not is_recheck
+
+
+def is_doubtful(standing: RankStanding, check: RankChecked, keyword: Keyword) -> bool:
+    """Whether the check may have missed the target, and so is worth repeating.
+
+    That is when the target is absent, and either a place hides its link or the list ends above
+    the place where the target last stood.
+    """
+    site = ranks.own_site(keyword)
+    if check.results is None or not site or site.best(check.results, check.snippet):
+        return False
+    answers = standing.of(check.engine, check.device).answered
+    earlier = [each for each in answers if each.moment < check.moment and not each.imported]
+    last_place = earlier[-1].position if earlier and earlier[-1].search == check.search else None
+    is_short = ranks.depth_of(check.results) < (last_place or 0)
+    return is_short or ranks.has_hidden_place(check.results)

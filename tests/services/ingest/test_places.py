@@ -1,0 +1,87 @@
+"""Places, countries and languages by their names."""
+
+import pytest
+
+from serpherd_ingest.places import cities
+from serpherd_ingest.places.names import country_code, language_code
+from tests.kit.checks import paused
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        ("Austin, Texas", "Austin, Texas"),
+        ("austin,tx", "Austin, Texas"),
+        ("Austin Texas", "Austin, Texas"),
+        ("Austin,Texas,United States", "Austin, Texas"),
+        ("London, UK", "London, United Kingdom"),
+        ("London, England", "London, United Kingdom"),
+        ("London, Ontario", "London, Ontario, Canada"),
+        ("München", "Munich, Germany"),
+        ("sao paulo, BR", "São Paulo, Brazil"),
+        ("New York, NY", "New York City, New York"),
+        ("St Louis, Missouri", "St. Louis, Missouri"),
+    ],
+)
+def test_a_city_by_any_usual_name(typed, name):
+    assert cities.find(typed).name == name
+
+
+@pytest.mark.parametrize(
+    ("typed", "suggested"),
+    [
+        ("Springfield", "Springfield, Illinois"),
+        ("London", "London, Ontario, Canada"),
+        ("Austn, Texas", "Austin, Texas"),
+        ("Austin, France", "Austin, Texas"),
+        (",", "is not a known city"),
+    ],
+)
+def test_an_ambiguous_or_unknown_name_is_refused_with_suggestions(typed, suggested):
+    with pytest.raises(ValueError, match=suggested):
+        cities.find(typed)
+
+
+def test_a_name_that_is_suggested_is_understood():
+    everywhere = cities._cities()
+    for city in [*everywhere[::400], *[c for c in everywhere if c.name.endswith(")")][::40]]:
+        assert cities.find(city.name) == city
+    assert cities.find("Paris", "US").name == "Paris, Texas"
+
+
+def test_countries_and_languages():
+    names = "de", "Germany", "Deutschland", "USA", "UK", "South Korea", "Côte d'Ivoire", "Atlantis"
+    assert list(map(country_code, names)) == ["DE", "DE", "DE", "US", "GB", "KR", "CI", None]
+    names = "English", "français", "Portuguese (Brazil)", "en", "Elvish"
+    assert list(map(language_code, names)) == ["en", "fr", "pt-BR", None, None]
+
+
+async def test_places_multiply_searches_and_share_the_cache_with_their_coordinates(
+    user, new_worker
+):
+    worker = await new_worker()
+    austin, dallas = await user.search("x", locations=["Austin, TX", "Dallas, TX"], wait=30)
+    assert (austin["location"], austin["country"]) == ("Austin, Texas", "US")
+    assert (round(austin["geo_location"]["lat"]), round(dallas["geo_location"]["lat"])) == (30, 33)
+    same = {"geo_location": austin["geo_location"], "country": "US", "location": "Head office"}
+    [again] = await user.search("x", wait=30, **same)
+    assert (again["cached"], again["location"], len(worker.tasks)) == (True, "Head office", 2)
+    [suggested, *_] = (await user.get("/locations", q="austi"))["items"]
+    assert (suggested["name"], suggested["geo_location"]) == ("Austin, Texas", same["geo_location"])
+
+
+async def test_a_name_and_its_coordinates_change_together(user):
+    [keyword] = await paused(user, "x", location="Austin, Texas")
+    path = f"/keywords/{keyword['id']}"
+
+    async def after(**fields):
+        changed = await user.patch(path, **fields)
+        point = changed["geo_location"]
+        return changed["location"], point and round(point["lat"]), changed["country"]
+
+    assert await after(location="London, UK") == ("London, United Kingdom", 52, "GB")
+    assert await after(tags=["a"]) == ("London, United Kingdom", 52, "GB")
+    assert await after(geo_location="51,0") == (None, 51, "GB")
+    assert await after(location="Depot", geo_location="51,0") == ("Depot", 51, "GB")
+    assert await after(location=None) == (None, None, "GB")
+    assert await after(location="Germany") == (None, None, "DE")

@@ -1,0 +1,208 @@
+"""A project's report, against a calculation from the exported history that shares no code."""
+
+import json
+import random
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+from statistics import mean
+
+import pytest
+
+from tests.kit.checks import ago, checked, exported, new_project, page, paused, record, runs_of
+
+CTR = [28.5, 15.7, 11.0, 8.0, 7.2, 5.1, 4.0, 3.2, 2.8, 2.5]
+RIVALS = ["rival.example", "other.example/blog"]
+MILLISECOND = timedelta(milliseconds=1)
+
+
+def clicks(row):
+    return CTR[row["position"] - 1] / CTR[0] if 1 <= row["position"] <= 10 else 0
+
+
+def answers_in(rows):
+    """For each keyword, place, engine and device: its answered checks, oldest first."""
+    series = defaultdict(list)
+    for row in rows:
+        if row["status"] != "failed" and row["changed_since"] != "place":
+            at = datetime.fromisoformat(row["checked_at"])
+            key = row["keyword"], row["location"], row["engine"], row["device"]
+            series[key].append(row | {"at": at, "position": int(row["position"] or 0)})
+    return {key: sorted(each, key=lambda row: row["at"]) for key, each in series.items()}
+
+
+def latest(series, until):
+    found = {key: [r for r in rows if r["at"] <= until] for key, rows in series.items()}
+    return {key: rows[-1] for key, rows in found.items() if rows}
+
+
+def totals(rows):
+    places = [row["position"] for row in rows if row["position"]]
+    return {
+        "counted": len(rows),
+        "top3": sum(place <= 3 for place in places),
+        "top10": sum(place <= 10 for place in places),
+        "average_position": pytest.approx(mean(places), abs=0.0051) if places else None,
+        "visibility": pytest.approx(100 * mean(map(clicks, rows)), abs=0.0051) if rows else None,
+    }
+
+
+def movers(series, since, until):
+    found = {name: set() for name in ("winners", "losers", "entered", "left", "changed_pages")}
+    for key, now in latest(series, until).items():
+        same = [row for row in series[key] if row["search"] == now["search"]]
+        then = ([row for row in same if row["at"] < since] or same[:1])[-1]
+        before, after = then["position"], now["position"]
+        name = (
+            "entered"
+            if not before
+            else "left"
+            if not after
+            else "winners"
+            if after < before
+            else "losers"
+        )
+        if before != after:
+            found[name].add((*key, before, after))
+        if before and after and then["link"] != now["link"]:
+            found["changed_pages"].add((*key, before, after))
+    return found
+
+
+def assert_has(answer, expected):
+    assert {name: answer[name] for name in expected} == expected
+
+
+def random_page(chance):
+    links = ["https://rival.example/", "https://other.example/blog/x", "https://other.example/"]
+    links += [f"https://shop.example/{chance.choice('aab')}"] * (chance.random() < 0.75)
+    links += [f"https://site{n}.example/" for n in range(16)]
+    chance.shuffle(links)
+    sources = [{"link": link} for link in chance.sample(links, 6)]
+    features = {"ai_overview": {"text": "", "sources": sources}} if chance.random() < 0.4 else {}
+    return {"organic": [{"link": link} for link in links[:15]], **features}
+
+
+async def random_runs(stores, chance, keyword, days):
+    """Days with no check or with many, and checks that fail."""
+    checks = [
+        (ago(day, chance.randrange(86_400) / 3600).replace(microsecond=0), data, device)
+        for day in days
+        for device in keyword["devices"]
+        for _ in range(chance.choice([0, 0, 1, 1, 1, 2, 6]))
+        for data in [None if chance.random() < 0.2 else random_page(chance)]
+    ]
+    return await runs_of(stores, keyword, *checks)
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_a_report_agrees_with_the_exported_history(seed, user, stores):
+    chance, project = random.Random(seed), await new_project(user, competitors=RIVALS)
+    inside = {"project_id": project["id"], "result_num": 15}
+    both = {"devices": ["desktop", "mobile"], "tags": ["Both"], "volume": 100}
+    keywords = await paused(user, "a", "b", "c", **inside, **both)
+    keywords += await paused(user, "a", "d", location="Austin, Texas", volume=700, **inside)
+    keywords += await paused(user, "b", volume=100, **inside)  # overlaps, so it counts once
+    keywords += await paused(user, "moved", location="Dallas, Texas", **inside)
+    await paused(user, "never checked", **inside)
+    runs = [run for k in keywords for run in await random_runs(stores, chance, k, range(14, 6, -1))]
+    await user.patch(f"/keywords/{keywords[2]['id']}", result_num=20)
+    await user.patch(f"/keywords/{keywords[-1]['id']}", location="Paris, France")
+    runs += [run for k in keywords for run in await random_runs(stores, chance, k, range(6, 0, -1))]
+    chance.shuffle(runs)  # most come late
+    for start in range(0, len(runs), 25):
+        await record(stores, runs[start : start + 25])
+
+    async def history(**filters):
+        path = "/keywords/history/export"
+        return answers_in(await exported(user, path, project_id=project["id"], **filters))
+
+    volumes = {k["id"]: k["volume"] or 0 for k in keywords}
+    for filters in ({}, {}, {}, {}, {"tag": "both "}, {"device": "mobile"}, {"location": "austin"}):
+        since, until = sorted(ago(chance.randint(1, 16), chance.randrange(24)) for _ in range(2))
+        asked = {"since": since.isoformat(), "until": until.isoformat()}
+        if chance.random() < 0.5:
+            asked = {"since": str(since.date()), "until": str(until.date())}
+            since, until = since.replace(hour=0), until.replace(hour=0) + timedelta(1) - MILLISECOND
+        report = await user.get(f"/projects/{project['id']}/report", **asked, **filters)
+        series = await history(**filters)
+        now = list(latest(series, until).values())
+
+        assert_has(report, totals(now))
+        assert_has(report["previous"], totals(latest(series, since - MILLISECOND).values()))
+        assert sum(band["count"] for band in report["spread"]) == len(now)
+        midnights = (since.replace(hour=0) + timedelta(n) for n in range(1, 20))
+        ends = sorted({min(midnight - MILLISECOND, until) for midnight in midnights})
+        days = {str(end.date()): totals(latest(series, end).values()) for end in ends}
+        assert [day["date"] for day in report["series"]] == [d for d in days if days[d]["counted"]]
+        for day in report["series"]:
+            assert_has(day, days[day["date"]])
+        for name, expected in movers(series, since, until).items():
+            about = "keyword", "location", "engine", "device"
+            found = {
+                (*(row[n] or "" for n in about), row["previous"] or 0, row["position"] or 0)
+                for row in report[name]
+            }
+            assert (found, report["counts"][name]) == (expected, len(expected)), name
+        if weight := sum(volumes[row["keyword_id"]] for row in now):
+            voice = 100 * sum(volumes[row["keyword_id"]] * clicks(row) for row in now) / weight
+            assert report["share_of_voice"] == pytest.approx(voice, abs=0.0051)
+        overviews = [json.loads(row["features"]).get("ai_overview") for row in now]
+        present = {"present": len(now) - overviews.count(None), "own": overviews.count(True)}
+        assert_has(report["features"][0], present)
+        for rival, figures in zip(RIVALS, report["competitors"], strict=True):
+            theirs = latest(await history(domain=rival, **filters), until)
+            assert_has(figures, totals(theirs.values()) | {"domain": rival})
+
+
+async def test_movers_pages_and_sites_within_one_day(user, stores):
+    project = await new_project(user)
+    up, down, out = await paused(user, "up", "down", "out", project_id=project["id"])
+    await checked(stores, up, (ago(1, 1), page(9)), (ago(1, 2), page(2, "https://shop.example/b")))
+    await checked(
+        stores, down, (ago(1, 1), page(1)), (ago(1, 2), page(4, "https://shop.example/?x"))
+    )
+    await checked(stores, out, (ago(1, 1), page(1)), (ago(1, 2), page(None)), (ago(1, 3), None))
+    report = await user.get(f"/projects/{project['id']}/report")
+
+    assert (report["average_position"], report["visibility"]) == (3, 27.72)
+    assert [(row["keyword"], row["change"]) for row in report["winners"] + report["losers"]] == [
+        ("up", 7),
+        ("down", -3),
+    ]
+    assert [(row["keyword"], row["previous"]) for row in report["left"]] == [("out", 1)]
+    assert [(row["previous_link"], row["link"]) for row in report["changed_pages"]] == [
+        ("https://shop.example/", "https://shop.example/b")
+    ]
+    assert report["sites"][0] == {"domain": "site1.example", "count": 3, "average_position": 1}
+    assert "shop.example" not in [site["domain"] for site in report["sites"]]
+
+
+@pytest.mark.parametrize(
+    ("target", "rival", "own", "theirs"),
+    [
+        ("blog.a.example", "a.example", "https://blog.a.example/", "https://a.example/"),
+        ("a.example/tea", "a.example", "https://a.example/tea/1", "https://a.example/coffee"),
+        ("a.example/tea", "a.example/coffee", "https://a.example/tea", "https://a.example/coffee"),
+    ],
+)
+async def test_a_competitor_never_includes_the_target(target, rival, own, theirs, user, stores):
+    project = await new_project(user, target, competitors=[rival])
+    [keyword] = await paused(user, "tea", project_id=project["id"])
+    links = [own, "https://x.example/", theirs]
+    await checked(stores, keyword, (ago(1), {"organic": [{"link": link} for link in links]}))
+
+    [row] = await user.items(f"/keywords/{keyword['id']}/history", domain=rival)
+    report = await user.get(f"/projects/{project['id']}/report")
+    assert (row["position"], report["competitors"][0]["average_position"]) == (3, 3)
+    assert report["average_position"] == 1
+
+
+async def test_an_empty_report_and_periods_that_make_no_sense(user):
+    path = f"/projects/{(await new_project(user, competitors=['b.example']))['id']}/report"
+    report = await user.get(path, since="1999-01-01")
+    assert (report["counted"], report["visibility"], report["series"]) == (0, None, [])
+    assert report["competitors"][0]["visibility"] is None
+    tomorrow = (datetime.now(UTC) + timedelta(1)).date()
+    for period in ("since=2026-02-01&until=2026-01-01", f"since={tomorrow}", "since=last+week"):
+        reply = await user.http.get(f"{path}?{period}")
+        assert (reply.status_code, reply.json()["errors"][0]["field"]) == (422, "since")
