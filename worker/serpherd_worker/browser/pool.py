@@ -1,6 +1,7 @@
 """Shares one browser among searches: starts it on first use, and stops it when idle or broken."""
 
 import asyncio
+import gc
 from collections import OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -83,6 +84,8 @@ class BrowserPool:
             log.warning("the browser failed", cause=error.message[:500])
             raise TaskError("The browser or its page crashed.") from None
         finally:
+            # A page leaves megabytes in cycles of too few objects to set off the collector.
+            gc.collect()
             self._users -= 1
             if not self._users:
                 self._stopper = asyncio.create_task(self._stop_when_idle())
