@@ -135,6 +135,10 @@ async def test_every_page_fits_a_phone_and_the_theme_is_kept(page, admin, new_wo
         await until(partial(admin.items, f"/{tracker}/history"))
     details = [f"tasks/{task['task_id']}", f"batches/{task['batch_id']}", *trackers]
     details += [f"{tracker}/edit" for tracker in trackers]
+    project = await admin.post("/projects", {"name": "long" * 60, "domain": "a.example"})
+    await admin.patch(f"/{trackers[0]}", project_id=project["id"], tags=["t" * 100])
+    details += [f"projects/{project['id']}{page}" for page in ("", "/settings", "/sharing")]
+    details += ["keywords/import", "keywords/history/import"]
 
     for address in [*sections, *(f"/console/{each}" for each in details)]:
         await page.goto(address)

@@ -108,8 +108,8 @@ class Api:
     async def reset(self, stores):
         for server in await self.items("/servers"):
             await self.delete(f"/servers/{server['id']}")
-        for trackers in (stores.mongo.database.keywords, stores.mongo.database.anchors):
-            await trackers.delete_many({})
+        for name in ("keywords", "anchors", "projects", "imports"):
+            await stores.mongo.database[name].delete_many({})
         while left := await stores.pools.unfinished_ids():
             await stores.events.apply(lifecycle.cancel, left)
         await stores.mysql.write(paces.delete())

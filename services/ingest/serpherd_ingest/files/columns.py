@@ -51,6 +51,9 @@ class Columns:
     def _field(self, key: str) -> str | None:
         return self.chosen.get(key) or self.fields.get(key) or self.spares.get(key)
 
+    def is_guess(self, heading: str, name: str) -> bool:
+        return name == self.key and not self._field(key_of(heading))
+
     def find_header(self, rows: Iterable[Row]) -> int:
         """The row with the most known headings wins, since a title may start like one.
 

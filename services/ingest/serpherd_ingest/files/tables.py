@@ -89,6 +89,10 @@ def read_table(content: bytes, columns: Columns, layout: Layout | None = None) -
     if len(records) > ROW_LIMIT:
         raise invalid(("file", f"has more than the limit of {ROW_LIMIT:,} rows; split it"))
     notes = []
+    if guessed := [
+        headings[at] for at, name in fields.items() if columns.is_guess(headings[at], name)
+    ]:
+        notes.append(f'The column "{guessed[0][:100]}" is taken for the {columns.key}.')
     # Total is a company too, so the row must hold the sum of a column as well.
     if sums.ends_with_total and records[-1].cells.get(columns.key, "").lower() in TOTALS:
         notes.append(f"Row {records.pop().row} is the total of those above, and is left out.")
