@@ -77,8 +77,9 @@ class Form:
         return bool(shown) and _parts(self.chosen(name)) == _parts(shown)
 
     def entered(self, fields: dict[str, Any]) -> dict[str, Any]:
-        """For something new: only what was changed and is not blank, so that defaults hold."""
-        return {name: v for name, v in self.changed(fields).items() if v not in (None, [])}
+        """For something new: only what was changed, so that defaults hold."""
+        changed = self.changed(fields).items()
+        return {n: v for n, v in changed if v not in (None, []) or self.text(f"was.{n}")}
 
     def errors(self, name: str) -> list[str]:
         found = errors_by_field(self.refusal) if self.refusal else {}

@@ -21,6 +21,7 @@ routes = APIRouter(prefix="/keywords")
 
 KEYWORDS, HISTORY = ("keywords", "import"), ("keywords", "history", "import")
 LAYOUT = ("sheet", "header_row", "encoding")
+CLEARABLE = ("domain", "location", "geo_location", "country", "language", "tags", "webhook_url")
 NOTICE_LIMIT = 900  # a cookie holds it
 
 
@@ -73,6 +74,9 @@ def _remarks(done: models.KeywordImport | models.HistoryImport) -> Iterator[str]
 async def _send_file(visit: Visit, route: tuple[str, ...], dry_run: bool) -> list[str]:
     form = visit.form
     query = _defaults(form) | _layout(form) | form.flags("update") | form.filled("day_first")
+    query["without"] = [n for n, value in query.items() if value in (None, []) and n in CLEARABLE]
+    if route == HISTORY:  # as the form shows them, since they say what the ranks are for
+        query |= {name: form.words(name) for name in ("engines", "devices")}
     parts: dict[str, Any] = {"file": form.file, "query": query | {"dry_run": dry_run}}
     if route == HISTORY:
         return list(_remarks(await visit.api.post(models.HistoryImport, *route, **parts)))

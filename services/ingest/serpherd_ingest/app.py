@@ -68,7 +68,7 @@ def create_app(settings: Settings) -> FastAPI:
         TrackerService(settings, s.trackers, lists, adder, editor, runner),
         ImportService(settings, s.trackers, s.imports, lists, adder, editor),
         HistoryImporter(settings, s.trackers, s.checks, s.standings, s.imports, adder),
-        Undoer(s.trackers, s.checks, s.standings, s.imports, editor),
+        Undoer(s.trackers, s.checks, s.standings, s.imports, s.projects, editor),
         History(s.trackers, s.checks, s.standings),
     )
     app.state.parts = {type(part): part for part in parts}

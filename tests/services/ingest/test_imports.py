@@ -219,3 +219,58 @@ async def test_past_ranks_that_are_unclear_are_refused(text, cause, user):
     await paused(user, "pot", domain="shop.example", devices=["desktop", "mobile"])
     assert cause in (await upload(user, text, HISTORY, 422, domain="shop.example"))["detail"]
     assert len(await user.items("/keywords")) == 3
+
+
+async def test_past_ranks_go_to_their_own_country_and_the_best_of_a_day_counts(user):
+    [german] = await paused(user, "tea", domain="shop.example", country="FR")
+    await user.patch(f"/keywords/{german['id']}", country="DE")
+    rows = "Germany,2026-01-05,35", "Germany,2026-01-05,40", "France,2026-01-05,9"
+    text = "keyword,location,date,position\n" + "".join(f"tea,{row}\n" for row in rows)
+    await upload(user, text, HISTORY, domain="shop.example")
+    found = [(k["country"], k["ranks"][0]["position"]) for k in await user.items("/keywords")]
+    assert found == [("DE", 35), ("FR", 9)]
+
+
+async def test_past_ranks_are_not_guessed_into_a_place_a_device_or_another_project(user):
+    project = await new_project(user, locations=["Austin, TX", "Dallas, TX"])
+    inside = {"project_id": project["id"]}
+    await paused(user, "tea", **inside)
+    for device in ("mobile", "desktop"):
+        await paused(user, "cup", device=device, **inside, **AUSTIN)
+    await paused(user, "pot", domain="shop.example", **AUSTIN)
+    for keyword, place, status in (("tea", {}, 422), ("cup", AUSTIN, 422), ("pot", AUSTIN, 409)):
+        await upload(user, f"keyword,2026-01-05\n{keyword},1", HISTORY, status, **inside, **place)
+
+
+async def test_an_exports_shallow_and_siteless_rows_give_no_false_entry(user, new_user, stores):
+    for keyword in await paused(user, "a", domain="shop.example") + await paused(user, "b"):
+        await checked(stores, keyword, (ago(2), page(None)))
+    content, other = (await user.http.get("/keywords/history/export")).content, await new_user()
+    await upload(other, content, HISTORY, domain="shop.example", result_num=50)
+    [keyword] = await other.items("/keywords")
+    await checked(stores, keyword, (ago(1), page(35, depth=50)))
+    assert (await other.items("/keywords"))[0]["ranks"][0]["movement"] is None
+
+
+async def test_defaults_beside_cells_and_ids(user):
+    text = "keyword,location,state\na,London,enabled\nb,Lyon,paused\nc,US,\n"
+    items = (await upload(user, text, country="GB"))["items"]
+    assert [each["country"] for each in items] == ["GB", "FR", "US"]
+    text = f"keyword,id\na,{items[0]['id']}"
+    assert (await upload(user, text, tags="x"))["not_applied"][0]["fields"] == ["tags"]
+    assert (await upload(user, text, tags="x", update=True))["items"][0]["tags"] == ["x"]
+    inside = {"project_id": (await new_project(user, **AUSTIN))["id"], "without": "location"}
+    assert (await upload(user, "d", **inside))["items"][0]["location"] is None
+
+
+async def test_an_undo_or_a_new_site_that_a_tracker_cannot_take_is_no_success(user):
+    project = await new_project(user)
+    [keyword] = await paused(user, "tea", project_id=project["id"])
+    done = await upload(user, f"keyword,id,country\ntea,{keyword['id']},DE")
+    [twin] = await paused(user, "tea", domain="shop.example")
+    undo = f"/keywords/imports/{done['import_id']}/undo"
+    assert (await user.http.post(undo)).status_code == 409
+    await user.patch(f"/keywords/{twin['id']}", domain="new.example")
+    assert (await user.post(undo))["updated"] == 1
+    reply = await user.http.patch(f"/projects/{project['id']}", json={"domain": "new.example"})
+    assert (reply.status_code, '"tea"' in reply.json()["detail"]) == (409, True)

@@ -140,6 +140,8 @@ async def test_an_editor_reaches_nothing_outside_the_project(agency, user):
     row = f"keyword,id,tags\nsecret,{secret['keyword_id']},mine"
     assert (await upload(user, row, dry_run=True, **inside))["updated"] == 0
     assert await everything(agency.owner) == before
+    done = await upload(agency.owner, "secret", update=True, domain="secret.example", **inside)
+    assert (await user.http.post(f"/keywords/imports/{done['import_id']}/undo")).status_code == 403
 
 
 async def test_a_removed_editors_old_task_adds_no_check(agency, user, stores):

@@ -18,6 +18,8 @@ from tests.kit.checks import paused
         ("London, England", "London, United Kingdom"),
         ("London, Ontario", "London, Ontario, Canada"),
         ("München", "Munich, Germany"),
+        ("Munich,Bavaria,Germany", "Munich, Germany"),
+        ("New York", "New York City, New York"),
         ("sao paulo, BR", "São Paulo, Brazil"),
         ("New York, NY", "New York City, New York"),
         ("St Louis, Missouri", "St. Louis, Missouri"),
@@ -34,6 +36,8 @@ def test_a_city_by_any_usual_name(typed, name):
         ("London", "London, Ontario, Canada"),
         ("Austn, Texas", "Austin, Texas"),
         ("Austin, France", "Austin, Texas"),
+        ("Colorado", "is a region"),
+        ("Munich, France", "Munich, Germany"),
         (",", "is not a known city"),
     ],
 )
@@ -80,6 +84,8 @@ async def test_a_name_and_its_coordinates_change_together(user):
         return changed["location"], point and round(point["lat"]), changed["country"]
 
     assert await after(location="London, UK") == ("London, United Kingdom", 52, "GB")
+    assert await after(location="Lyon", geo_location=None) == ("Lyon, France", 46, "FR")
+    await after(location="London, UK")
     assert await after(tags=["a"]) == ("London, United Kingdom", 52, "GB")
     assert await after(geo_location="51,0") == (None, 51, "GB")
     assert await after(location="Depot", geo_location="51,0") == ("Depot", 51, "GB")

@@ -25,6 +25,7 @@ class Columns:
     key: str  # the field that every row needs, and that a bare list holds
     fields: Mapping[str, str]
     spares: Mapping[str, str] = field(default_factory=dict)  # used if no column has that field
+    needs: Mapping[str, str] = field(default_factory=dict)  # a field, and one that it goes with
     chosen: Mapping[str, str] = field(default_factory=dict)  # by the user
     is_kept: Callable[[str], object] = lambda _: False  # such a heading is its own field
     is_key_first: Callable[[Row, Row], bool] = lambda _header, _row: False  # told by its shape
@@ -94,4 +95,6 @@ class Columns:
             if key in keys and keys.index(key) not in places.values():
                 places.setdefault(name, keys.index(key))
         places.setdefault(self.key, next(place for place, key in enumerate(keys) if key))
-        return {place: name for name, place in places.items()}
+        return {
+            place: name for name, place in places.items() if self.needs.get(name, name) in places
+        }

@@ -7,6 +7,7 @@ from typing import Any
 
 from serpherd_core.web.bodies import parse_json
 from serpherd_core.web.problems import MOST_ERRORS, ProblemError, invalid
+from serpherd_ingest.fields import countries
 from serpherd_ingest.places.names import country_code, language_code
 from serpherd_ingest.trackers.schemas import TrackerFields
 
@@ -51,8 +52,12 @@ def fields_in(cells: Mapping[str, str]) -> TrackerFields:
     """A dash is an empty cell. A volume that is no whole number is left out."""
     texts = {name: text for name, text in cells.items() if name in FREE_TEXT or text not in NOTHING}
     city, state = texts.pop("city", None), texts.pop("state", None)
-    if city or state:
+    if state and not city:
+        raise invalid(("city", "is empty, and a search cannot be made from a whole state"))
+    if city:
         texts.setdefault("location", ", ".join(filter(None, (city, state))))
+    if texts.get("location") in countries() and texts["location"] != "LA":  # seldom Laos
+        texts.setdefault("country", texts.pop("location"))
     if texts.keys() & {"lat", "lng"}:
         point = (texts.pop(name, "").replace(",", ".") for name in ("lat", "lng"))
         texts.setdefault("geo_location", ",".join(point))

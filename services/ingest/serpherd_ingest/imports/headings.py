@@ -40,7 +40,7 @@ KEYWORD_COLUMNS = Columns(
     ),
     spares=_by_heading(
         id="id",
-        location="location location_name place",
+        location="location location_name",
         city="city town",
         state="state region province",
         lat="lat latitude",
@@ -49,6 +49,7 @@ KEYWORD_COLUMNS = Columns(
         language="language_code",
         volume="volume search_volume avg_monthly_searches monthly_searches searches",
     ),
+    needs={"state": "city", "lat": "lng", "lng": "lat"},
     is_key_first=_is_search_console,
 )
 ANCHOR_COLUMNS = Columns(

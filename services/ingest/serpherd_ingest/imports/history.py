@@ -1,6 +1,7 @@
 """Imports past ranks as checks. A keyword that is not tracked yet is added."""
 
 import asyncio
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from serpherd_core.stores.checks import CheckFilter, CheckStore
 from serpherd_core.stores.imports import Edit, Import, ImportStore
 from serpherd_core.stores.standings import StandingStore
 from serpherd_core.stores.trackers import TrackerStore, new_id
-from serpherd_core.web.problems import invalid
+from serpherd_core.web.problems import ProblemError, invalid
 from serpherd_ingest.files.tables import Table, read_table
 from serpherd_ingest.imports.cells import RowErrors, fields_in
 from serpherd_ingest.imports.headings import HISTORY_COLUMNS, KEYWORD_COLUMNS
@@ -39,6 +40,7 @@ OF_TRACKERS = frozenset(KEYWORD_COLUMNS.names)
 LEFT_OUT = {
     "failed": "are failed checks",
     "place": "are from a place that their keyword has left",
+    "no site": "are of keywords with no site",
 }
 
 
@@ -48,8 +50,10 @@ def _read(table: Table, matcher: Matcher, options: HistoryOptions) -> None:
     known: dict[object, tuple[Destination, tuple[str, str]]] = {}  # rows repeat their keyword
     defaults, left_out = options.defaults(), Counter[str]()
     for row, cells in table.records:
-        if reasons := LEFT_OUT.keys() & {cells.get("outcome"), cells.get("changed_since")}:
-            left_out[min(reasons)] += 1
+        no_site = "id" in cells and "domain" in table.fields and "domain" not in cells
+        marks = {cells.get("outcome"), cells.get("changed_since"), no_site and "no site"}
+        if reasons := [why for why in LEFT_OUT if why in marks]:
+            left_out[reasons[0]] += 1
             continue
         with errors.of_row(row):
             about = {name: text for name, text in cells.items() if name in OF_TRACKERS}
@@ -65,23 +69,38 @@ def _read(table: Table, matcher: Matcher, options: HistoryOptions) -> None:
     errors.check()
     if not count:
         raise invalid(("file", "holds no rank"))
+    for each in matcher.destinations.values():
+        each.ranks = {series: _best(ranks) for series, ranks in each.ranks.items()}
+        count -= sum(map(len, each.ranks.values()))
+    if count:
+        table.notes.append(f"{count:,} ranks share their keyword and time with a better one.")
     table.notes.extend(
         f"{n:,} rows {LEFT_OUT[why]}, and are left out." for why, n in left_out.items()
     )
 
 
-def _goes_deeper(keyword: Keyword, ranks: Sequence[PastRank]) -> bool:
-    return any((rank.position or 0) > keyword.search.result_num for rank in ranks)
+def _has_other_depth(keyword: Keyword, ranks: Sequence[PastRank]) -> bool:
+    """Against a check of another depth, such ranks would seem to be lost or gained."""
+    wanted = keyword.search.result_num
+    now = (rank for rank in ranks if not rank.is_earlier)
+    return any(r.position > wanted if r.position else 0 < r.depth <= wanted - 10 for r in now)
+
+
+def _best(ranks: Sequence[PastRank]) -> list[PastRank]:
+    """One for each moment, since a file may have a row for each page that ranks."""
+    worst_first = sorted(ranks, key=lambda rank: -(rank.position or math.inf))
+    return list({rank.at: rank for rank in worst_first}.values())
 
 
 def _checks(keyword: Keyword, destination: Destination, import_id: str) -> Iterator[RankChecked]:
     """A check's id follows from its series and time, so a repeated import adds nothing."""
     place = place_name(keyword.search.location, fields_of(keyword.search)["geo_location"])
     for (engine, device), ranks in destination.ranks.items():
-        # Against a check that looks less deep, such a rank would seem to be lost.
-        search = "imported" if _goes_deeper(keyword, ranks) else keyword.search_id(engine, device)
-        for at, position, link, depth in {rank.at: rank for rank in ranks}.values():
+        own = keyword.search_id(engine, device)
+        usual = f"{own}/depth" if _has_other_depth(keyword, ranks) else own
+        for at, position, link, depth, is_earlier in ranks:
             name = blake2b(f"{keyword.id} {engine} {device} {at}".encode(), digest_size=8)
+            search = f"{own}/earlier" if is_earlier else usual
             about = f"{int(at.timestamp()):08x}{name.hexdigest()}", keyword.id, at, search
             imported = ImportedRank(import_id, destination.fields["domain"], position, link, depth)
             yield RankChecked(*about, engine, device, (), place=place, imported=imported)
@@ -115,8 +134,13 @@ class HistoryImporter:
         times = [rank.at for each in found for ranks in each.ranks.values() for rank in ranks]
         record = Import(new_id(), scope.owner, KEYWORDS.name, scope.project_id, clock.now())
         drafts, new = Drafts(KEYWORDS, scope, record.id), [d for d in found if not d.tracker]
-        identities = await asyncio.to_thread(lambda: [drafts.add(d.fields, (), d.row) for d in new])
+        identities = await asyncio.to_thread(
+            lambda: [drafts.add(d.fields, ["project_id"], d.row) for d in new]
+        )
         plan = await self._adder.plan(drafts, access, update=False)
+        if scope.project and (outside := plan.not_applied):
+            cause = f"{len(outside):,} of these keywords are tracked outside this project"
+            raise ProblemError(409, f'{cause}, such as "{outside[0].name}". Move them here first.')
         record = replace(record, created=len(plan.new), checks=len(times))
         if not dry_run:
             await self._imports.save(record)  # first, so that one cut short can be undone
@@ -131,10 +155,10 @@ class HistoryImporter:
             await self._imports.save(replace(record, checks=added))
         elif not dry_run:
             await self._imports.remove(record.id)
-        if deep := sum(any(_goes_deeper(k, r) for r in d.ranks.values()) for k, d in trackers):
+        if deep := sum(any(_has_other_depth(k, r) for r in d.ranks.values()) for k, d in trackers):
             table.notes.append(
-                f"{deep:,} keywords have ranks below what their checks look at, so no change is "
-                "counted from those ranks to a check. To compare them, raise `result_num` first."
+                f"{deep:,} keywords were ranked to another depth than their `result_num`, so no "
+                "change is counted from those ranks to a check."
             )
         return HistoryImport(
             dry_run=dry_run,

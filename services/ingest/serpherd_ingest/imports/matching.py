@@ -51,7 +51,7 @@ class Matcher:
         """With the engine and the device that the row's ranks are for. Raises a 422."""
         tracker_id = given.pop("id", None)
         places = validated(KEYWORDS, layered(self._project, given), self._settings)
-        if tracker := self._tracker(places[0], given.keys(), tracker_id):
+        if tracker := self._tracker(places, given.keys(), tracker_id):
             found = self.destinations.setdefault(
                 tracker.id, Destination(flat_fields(tracker), row, tracker)
             )
@@ -70,8 +70,10 @@ class Matcher:
         return found, (fields["engines"][0], fields["devices"][0])
 
     def _tracker(
-        self, fields: TrackerFields, given: Collection[str], tracker_id: str | None
+        self, places: Sequence[TrackerFields], given: Collection[str], tracker_id: str | None
     ) -> Keyword | None:
+        fields = places[0]
+        compared = [*self._compared, *["country"] * ("location" in given)]  # it may name one
         same = self._tracked.get(canonical(fields["keyword"]), [])
         found = [(each, flat_fields(each)) for each in same]
         # A row from before a tracker lost a device stays with it. A competitor's row does not.
@@ -80,12 +82,13 @@ class Matcher:
             found = [
                 (k, has) for k, has in found if name not in given or {*fields[name]} <= {*has[name]}
             ]
-        fitting = [(k, has) for k, has in found if all(has[n] == fields[n] for n in self._compared)]
+        fitting = [(k, has) for k, has in found if all(has[n] == fields[n] for n in compared)]
         exact = [k for k, has in fitting if all(has[n] == fields[n] for n in SAID_BY)]
-        if not (named or exact) and fitting[1:]:
-            cause = f"is tracked {len(fitting)} times; say its site, place, country or language"
+        best = named or (exact if exact and not places[1:] else [k for k, _ in fitting])
+        if best[1:]:
+            cause = f"is tracked {len(best)} times; say its site, place, language, engine or device"
             raise invalid(("keyword", cause))
-        return next(iter(named or exact or [k for k, _ in fitting]), None)
+        return best[0] if best else None
 
     def _new(self, fields: TrackerFields, row: int) -> Destination:
         """Rows that differ only in their engine or device make one tracker."""

@@ -24,6 +24,7 @@ class PastRank(NamedTuple):
     position: int | None
     link: str | None
     depth: int
+    is_earlier: bool = False  # our export says that its search has been changed since
 
 
 class DatedColumn(NamedTuple):
@@ -72,9 +73,9 @@ class PastRanks:
         if not self._columns:
             at = self._moment("date", cells.get("checked_at", ""))
             text = cells.get("position", "-" if cells.get("outcome") == "unranked" else "")
-            yield from _rank(
-                "position", at, text, cells.get("link"), domain, cells.get("depth", "")
-            )
+            link, depth = cells.get("link"), cells.get("depth", "")
+            for rank in _rank("position", at, text, link, domain, depth):
+                yield rank._replace(is_earlier="changed_since" in cells)
             return
         if not (own := [c for c in self._columns if c.site in (None, host_and_path(domain))]):
             raise invalid(("domain", f"the file's columns hold no ranks of {domain}"))

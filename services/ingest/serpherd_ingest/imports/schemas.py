@@ -1,5 +1,7 @@
 """The parameters of imports."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from serpherd_ingest import fields as f
@@ -8,6 +10,9 @@ from serpherd_ingest.tasks.schemas import Device
 from serpherd_ingest.trackers.schemas import AnchorForm, KeywordForm, TrackerFields, optional
 
 SINGULARS = {"engine": "engines", "device": "devices"}
+Clearable = Literal[
+    "domain", "location", "geo_location", "country", "language", "tags", "webhook_url"
+]
 
 
 class ImportOptions(Layout):
@@ -16,10 +21,12 @@ class ImportOptions(Layout):
     dry_run: bool = False
     update: bool = Field(False, description="Apply what differs to trackers that exist already.")
     project_id: f.Id | None = None
+    without: list[Clearable] = Field([], description="The project's defaults to leave out.")
 
     def defaults(self) -> TrackerFields:
         own = {*ImportOptions.model_fields, "day_first"} - {"project_id"}
         given = self.model_dump(exclude=own, exclude_none=True)
+        given = {name: [] if name == "tags" else None for name in self.without} | given
         return {SINGULARS.get(name, name): value for name, value in given.items()}
 
 

@@ -11,11 +11,12 @@ from serpherd_core.domain import ids
 from serpherd_core.domain.tracking.trackers import Tracker, flat_fields
 from serpherd_core.stores.checks import CheckStore
 from serpherd_core.stores.imports import Edit, Import, ImportStore
+from serpherd_core.stores.projects import ProjectStore
 from serpherd_core.stores.standings import StandingStore
 from serpherd_core.stores.trackers import TrackerStore
-from serpherd_core.web.problems import not_found
+from serpherd_core.web.problems import ProblemError, not_found
 from serpherd_ingest.projects.access import Access, Scope
-from serpherd_ingest.trackers.editing import Editor
+from serpherd_ingest.trackers.editing import Editor, Outcome
 from serpherd_ingest.trackers.kinds import TrackerKind
 from serpherd_ingest.trackers.schemas import PLACE_FIELDS, TrackerFields
 
@@ -25,12 +26,14 @@ def _view(record: Import) -> models.ImportRecord:
     return models.ImportRecord(**shown)
 
 
-def _reverted(edits: dict[str, Edit], tracker: Tracker) -> TrackerFields:
+def _reverted(edits: dict[str, Edit], projects: set[str], tracker: Tracker) -> TrackerFields:
     """A setting that someone has changed since the import stays as it is."""
     edit, now, as_json = edits[tracker.id], flat_fields(tracker), msgspec.json.encode
     newer = {name for name, value in edit.after.items() if as_json(now[name]) != as_json(value)}
     newer |= {*PLACE_FIELDS} if newer & {*PLACE_FIELDS} else set()
-    return {name: value for name, value in edit.before.items() if name not in newer}
+    fields = {name: value for name, value in edit.before.items() if name not in newer}
+    is_gone = "project_id" in fields and fields["project_id"] not in projects
+    return fields | {"project_id": None} if is_gone else fields
 
 
 @dataclass
@@ -39,6 +42,7 @@ class Undoer:
     _checks: CheckStore
     _standings: StandingStore
     _imports: ImportStore
+    _projects: ProjectStore
     _editor: Editor
 
     async def latest(self, kind: TrackerKind, scope: Scope) -> list[models.ImportRecord]:
@@ -52,9 +56,10 @@ class Undoer:
         if not record or record.kind != kind.name:
             raise not_found("import")
         scope = await access.scope_of(record.owner, record.project_id, "import")
-        theirs = scope.trackers(kind.tracker)
+        theirs, outcome, checks = scope.trackers(kind.tracker), Outcome(kind), 0
+        await self._check_moves(record, scope)
         created = await self._trackers.remove(theirs._replace(import_id=record.id))
-        updated = checks = 0
+        projects = {each.id for each in await self._projects.owned_by(scope.owner)}
         async for page in self._imports.edits(record.id):
             edits = {edit.tracker: edit for edit in page}
             found = await self._trackers.ids(theirs._replace(ids=list(edits)))
@@ -62,7 +67,19 @@ class Undoer:
                 checks += await self._checks.remove_imported(record.id, found)
                 await self._standings.rebuild(found)
             else:
-                revert = partial(_reverted, edits)
-                updated += (await self._editor.change(kind, scope, found, revert)).count
+                revert = partial(_reverted, edits, projects)
+                done = await self._editor.change(kind, scope, found, revert)
+                outcome = Outcome(
+                    kind, outcome.count + done.count, outcome.refusals + done.refusals
+                )
+        outcome.require_all("go back")
         await self._imports.remove(record.id)
-        return _view(replace(record, created=created, updated=updated, checks=checks))
+        return _view(replace(record, created=created, updated=outcome.count, checks=checks))
+
+    async def _check_moves(self, record: Import, scope: Scope) -> None:
+        if scope.role != "owner":
+            async for page in self._imports.edits(record.id):
+                if any("project_id" in edit.before for edit in page):
+                    raise ProblemError(
+                        403, "It moved trackers here, so only the owner may undo it."
+                    )

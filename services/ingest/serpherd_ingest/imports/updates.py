@@ -2,18 +2,12 @@
 
 from collections.abc import Collection
 
-from serpherd.keywords import canonical
 from serpherd_core.domain.tracking.trackers import Tracker, flat_fields
 from serpherd_core.runtime import clock
 from serpherd_core.runtime.settings import Settings
 from serpherd_ingest.trackers.kinds import TrackerKind
-from serpherd_ingest.trackers.schemas import TrackerFields
+from serpherd_ingest.trackers.schemas import PLACE_FIELDS, TrackerFields
 from serpherd_ingest.trackers.settings import changed, difference_of
-
-
-def is_about(kind: TrackerKind, tracker: Tracker, fields: TrackerFields) -> bool:
-    """A row that was copied and given another keyword is a new tracker, whatever its `id`."""
-    return canonical(fields[kind.key]) == canonical(getattr(tracker, kind.key))
 
 
 def changes_in(
@@ -28,10 +22,11 @@ def changes_in(
     cleared = {name: info.default for name, info in optional if info and info.default in (None, [])}
     fields = cleared | {name: value for name, value in fields.items() if name != kind.key}
     stored, now = flat_fields(tracker), clock.now()
-    if stored.get("location"):
+    if "location" in stored:
         # The cells beside a name that was edited, or beside new coordinates, are out of date.
         as_read = flat_fields(changed(kind, tracker, fields, settings, now))
-        for name in ("location", "geo_location", "country"):
+        is_label = stored["geo_location"] and not stored["location"]
+        for name in () if is_label else PLACE_FIELDS:
             if name in fields and as_read[name] == stored[name]:
                 del fields[name]
     return difference_of(tracker, changed(kind, tracker, fields, settings, now), kind)[1]

@@ -79,7 +79,10 @@ class ProjectService:
         """The keywords that ranked the old site follow it. They go first, so a retry finds them."""
         if (domain := self._with(old, fields).domain) != old.domain:
             following = await self._trackers.ids(scope.trackers(Keyword)._replace(site=old.domain))
-            await self._editor.change(KEYWORDS, scope, following, lambda _: {"domain": domain})
+            done = await self._editor.change(
+                KEYWORDS, scope, following, lambda _: {"domain": domain}
+            )
+            done.require_all("take the new site")
         return await self._change(old, lambda project: self._with(project, fields))
 
     async def remove(self, project: Project, scope: Scope, with_trackers: bool) -> None:

@@ -48,6 +48,13 @@ class Outcome:
         shown = skipped[:MOST_SKIPPED]
         return TrackersChanged(count=self.count, skipped_count=len(skipped), skipped=shown)
 
+    def require_all(self, doing: str) -> None:
+        if self.refusals:
+            (tracker, problem), count = self.refusals[0], len(self.refusals)
+            which = f'{count:,} could not {doing}, such as "{getattr(tracker, self.kind.key)}"'
+            advice = "The others did. Change or remove those, and send this again."
+            raise ProblemError(409, f"{which}: {problem.detail} {advice}")
+
     def not_applied(self, changes: Mapping[str, TrackerFields]) -> list[NotApplied]:
         return [
             NotApplied(

@@ -11,6 +11,7 @@ from serpherd_core.domain.tracking.projects import Project
 from serpherd_core.domain.tracking.trackers import Tracker, tag_key
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.web.problems import cause_of, field_name, invalid
+from serpherd_ingest.places import cities
 from serpherd_ingest.trackers.kinds import TrackerKind
 from serpherd_ingest.trackers.schemas import PLACE_FIELDS, TrackerFields
 
@@ -34,13 +35,24 @@ def validated(
 
 
 def layered(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> TrackerFields:
-    """What is given wins. A place is several fields, which are replaced together."""
-    replaced = {"locations"} if "geo_location" in given else set()
-    if given.keys() & {"location", "locations"}:
-        replaced = NAMES_A_PLACE
-    elif replaced:
-        replaced.add("location")
+    """What is given wins. A place is several fields, which are replaced together.
+
+    A default country stays only for cities in it.
+    """
+    replaced: set[str] = set()
+    if given.keys() & {"location", "locations", "geo_location"}:
+        names = given.get("locations") or [given.get("location")]
+        is_named = any(names) and not given.get("geo_location")
+        is_abroad = is_named and not all(_is_in(name, defaults.get("country")) for name in names)
+        replaced = NAMES_A_PLACE if is_abroad else NAMES_A_PLACE - {"country"}
     return {name: value for name, value in defaults.items() if name not in replaced} | dict(given)
+
+
+def _is_in(name: str, country: str | None) -> bool:
+    try:
+        return bool(country) and cities.find(name, country).country == country
+    except ValueError:
+        return False
 
 
 def defaults_of(project: Project | None, kind: TrackerKind) -> TrackerFields:
@@ -58,6 +70,8 @@ def changed(
     kept = {name: fields[name] for name in (*kind.settings, "project_id")}
     if changes.get("domain", old.domain) != old.domain:
         kept.pop("url", None)  # a page of the old site
+    if changes.get("location") and not changes.get("geo_location"):
+        changes = {name: value for name, value in changes.items() if name != "geo_location"}
     if "location" in changes and "geo_location" not in changes:
         is_same = changes["location"] == kept["location"]
         stale = () if is_same else PLACE_FIELDS if changes["location"] else ("geo_location",)

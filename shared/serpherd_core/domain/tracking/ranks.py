@@ -101,8 +101,11 @@ def depth_of(results: Sequence[Result]) -> int:
 def is_from_earlier_place(
     keyword: Keyword, check_id: str, search: str, engine: str, device: str
 ) -> bool:
-    """Whether a check began before the keyword was moved, and is not of today's search."""
-    if not keyword.moved_at or search == keyword.search_id(engine, device):
+    """Whether a check began before the keyword was moved, and is not of today's search.
+
+    An imported rank that must not be compared has today's search with a suffix.
+    """
+    if not keyword.moved_at or search.startswith(keyword.search_id(engine, device)):
         return False
     return ids.exact_time(check_id) <= keyword.moved_at
 

@@ -1,0 +1,73 @@
+"""What the rows of a file ask for: new trackers, and changes to those whose `id` they have."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from serpherd.keywords import canonical
+from serpherd.models import NotApplied
+from serpherd_core.domain.tracking.trackers import Tracker
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.web.problems import invalid
+from serpherd_ingest.files.tables import Record, Table
+from serpherd_ingest.imports.cells import NOTHING, RowErrors, fields_in
+from serpherd_ingest.imports.updates import changes_in
+from serpherd_ingest.trackers.adding import Drafts
+from serpherd_ingest.trackers.schemas import TrackerFields
+from serpherd_ingest.trackers.settings import ADJUSTABLE, defaults_of, layered, validated
+
+
+@dataclass
+class Rows:
+    drafts: Drafts
+    _table: Table
+    _defaults: TrackerFields
+    _update: bool
+    _settings: Settings
+    changes: dict[str, TrackerFields] = field(default_factory=dict)
+    named: dict[str, int] = field(default_factory=dict)  # the row of each id
+    not_applied: list[NotApplied] = field(default_factory=list)
+
+    def read(self, stored: Mapping[str, Tracker]) -> None:
+        """A cell wins over a default. If any row is bad, this raises a 422 that lists them."""
+        kind, errors, unread = self.drafts.kind, RowErrors(), []
+        project = defaults_of(self.drafts.scope.project, kind)
+        chosen: dict[frozenset[str], frozenset[str]] = {}  # so that the rows share these sets
+        for record in self._table.records:
+            with errors.of_row(record.row):
+                if kind.key not in (fields := fields_in(record.cells)):
+                    raise invalid((kind.key, "is empty"))
+                if record.cells.get("volume", "-") not in NOTHING and "volume" not in fields:
+                    unread.append(record.row)
+                tracker = stored.get(fields.pop("id", ""))
+                # A row that was copied and given another keyword is a new tracker.
+                if tracker and canonical(fields[kind.key]) == canonical(getattr(tracker, kind.key)):
+                    self._change(record, tracker, fields)
+                    continue
+                given = layered(self._defaults, fields)
+                names = chosen.setdefault(frozenset(given), frozenset(given))
+                for each in validated(kind, layered(project, given), self._settings):
+                    self.drafts.add(each, names, record.row)
+        errors.check()
+        if unread:
+            count = f"{len(unread):,} rows, from row {unread[0]}"
+            self._table.notes.append(f"The volume is no whole number, and is left out, in {count}.")
+
+    def _change(self, record: Record, tracker: Tracker, fields: TrackerFields) -> None:
+        """Defaults fill its blank cells. Those that have no column take `update`."""
+        (row, cells), kind, columns = record, self.drafts.kind, self._table.fields
+        if (first := self.named.setdefault(tracker.id, row)) != row:
+            raise invalid(("id", f"is also that of row {first}; clear it to add a tracker"))
+        blank = [name for name in columns if cells.get(name, "-") in NOTHING]
+        fields |= {name: self._defaults[name] for name in blank if name in self._defaults}
+        changes = changes_in(kind, tracker, fields, blank, self._settings)
+        others = {*ADJUSTABLE, "tags"} - {*columns, "location", "project_id"}
+        if more := {name: value for name, value in self._defaults.items() if name in others}:
+            more |= {"tags": [*tracker.tags, *more["tags"]]} if "tags" in more else {}
+            more = changes_in(kind, tracker, more, (), self._settings)
+        if self._update:
+            changes |= more
+        elif more:
+            name = getattr(tracker, kind.key)
+            self.not_applied.append(NotApplied(id=tracker.id, row=row, name=name, fields=[*more]))
+        if changes:
+            self.changes[tracker.id] = changes
