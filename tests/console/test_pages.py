@@ -11,7 +11,7 @@ from tests.kit.worker import success
 WHERE = {"engines": "google", "devices": "desktop"}
 
 
-async def send(browser, path, status=200, **fields):
+async def send(browser, path, status=200, /, **fields):
     reply = await browser.post(path, data=fields, follow_redirects=True)
     assert reply.status_code == status, reply.text
     return LexborHTMLParser(reply.text)
@@ -152,7 +152,8 @@ async def opened(browser, path):
         if each.tag == "select":
             attributes |= each.css_first("[selected]").attributes
         if attributes.get("type") != "checkbox":
-            fields[attributes["name"]].append(attributes.get("value") or each.text())
+            typed = each.text() if each.tag == "textarea" else attributes.get("value")
+            fields[attributes["name"]].append(typed or "")
         elif "checked" in attributes:
             fields[attributes["name"]].append(attributes.get("value") or "on")
     return fields

@@ -55,7 +55,7 @@ async def test_the_list_says_things_plainly_and_acts_on_many(visitor, user, stor
     listed = LexborHTMLParser((await browser.get("keywords")).text)
     rows = [" ".join(row.text(separator=" ").split()) for row in listed.css("tbody tr")]
     assert ">10 left" in rows[0] and "Lyon, France" in rows[0]
-    assert "A captcha. It was 4" in rows[1]
+    assert "A captcha. Last position: 4" in rows[1]
     assert "no site" in rows[2] and ">10" not in rows[2]
     assert ",unranked," in (await browser.get("keywords/export?movement=left")).text
 

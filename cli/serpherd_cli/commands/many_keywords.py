@@ -8,7 +8,6 @@ import typer
 
 from serpherd_cli.commands import options as o
 from serpherd_cli.commands.decorators import Command, subcommand, with_options
-from serpherd_cli.commands.exits import Exit, fail
 from serpherd_cli.commands.tracker_options import Fields, with_list_filters, with_report_filters
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ def _command(name: str) -> Callable[[Command], object]:
 def _where(*parts: Fields) -> Any:
     where = {name: value for part in parts for name, value in part.items()}
     if not where.keys() - {"over"}:
-        fail("Name the keywords with --id, a filter or --all.", Exit.USAGE)
+        raise typer.BadParameter("name the keywords with --id, a filter or --all")
     return where
 
 

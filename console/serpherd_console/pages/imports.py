@@ -39,7 +39,7 @@ def _layout(form: Form) -> dict[str, Any]:
     fields = [field for field, _ in chosen if field]
     if twice := next((field for field in fields if fields.count(field) > 1), None):
         raise RefusedError(422, f"Two columns are chosen as {twice}. Leave one out.")
-    dropped = [f"{field}:" for field in form.chosen("found") if field and field not in fields]
+    dropped = [f"{field}:" for field in form.words("known") if field not in fields]
     return layout | {"columns": [*dropped, *(f"{f}:{heading}" for f, heading in chosen if f)]}
 
 

@@ -16,19 +16,20 @@ routes = APIRouter()
 
 FILTERS = ("since", "until", "tag", "location", "country", "engine", "device")
 PERIODS = {"7 days": 7, "30 days": 30, "90 days": 90, "year": 365}
-ROWS_SHOWN = 10
+ROWS_SHOWN, MORE_ROWS = 10, 200
 
 
 async def _context(api: ApiClient, request: Request, form: Form, *route: str) -> dict[str, Any]:
     """A filter that is refused is named above the report without filters."""
     wanted = {name: value for name in FILTERS if (value := request.query_params.get(name))}
+    limit = MORE_ROWS if "more" in request.query_params else ROWS_SHOWN
     try:
-        report = await api.get(Report, *route, "report", limit=ROWS_SHOWN, **wanted)
+        report = await api.get(Report, *route, "report", limit=limit, **wanted)
     except RefusedError as refusal:
         if refusal.status != 422:
             raise
         form.refusal, wanted = refusal, {}
-        report = await api.get(Report, *route, "report", limit=ROWS_SHOWN)
+        report = await api.get(Report, *route, "report", limit=limit)
     today = datetime.now(UTC).date()
     return {
         "report": report,

@@ -32,7 +32,8 @@ def test_every_field_of_a_query_is_part_of_its_identity():
     others = {"keyword": "x", "engine": "bing", "device": "mobile", "device_os": 1}
     others |= {"result_num": 11, "search_youtube": True, "search_image": True}
     others |= {"geo_location": GeoLocation(1, 2), "language": "de", "country": "DE"}
-    assert set(others) == set(KeywordQuery.__struct_fields__)
+    assert identity(replace(QUERY, location="only a label")) == identity(QUERY)
+    assert {*others, "location"} == set(KeywordQuery.__struct_fields__)
     changed = {identity(replace(QUERY, **{name: value})) for name, value in others.items()}
     assert len(changed | {identity(QUERY)}) == len(others) + 1
 

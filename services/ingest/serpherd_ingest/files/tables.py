@@ -94,7 +94,11 @@ def read_table(content: bytes, columns: Columns, layout: Layout | None = None) -
     ]:
         notes.append(f'The column "{guessed[0][:100]}" is taken for the {columns.key}.')
     # Total is a company too, so the row must hold the sum of a column as well.
-    if sums.ends_with_total and records[-1].cells.get(columns.key, "").lower() in TOTALS:
+    while (
+        records
+        and records[-1].row in sums.totals
+        and records[-1].cells.get(columns.key, "").lower() in TOTALS
+    ):
         notes.append(f"Row {records.pop().row} is the total of those above, and is left out.")
     if not records:
         raise invalid(("file", f"has no rows; it needs one {columns.key} on each"))
@@ -109,14 +113,17 @@ def preview(content: bytes, columns: Columns, layout: Layout) -> FilePreview:
     head = [
         [cell.strip(SPACE)[:200] for cell in row[:400]] for row in islice(rows, HEAD + PREVIEW_ROWS)
     ]
-    fields = {} if header else {0: columns.key}
-    with suppress(ProblemError):  # the import names the cause
-        fields = chosen.places(head[header - 1]) if header else fields
-    if not header and layout.header_row != 0:  # a bare list, or a header in other words
+    if (
+        not (is_found := bool(header)) and layout.header_row != 0
+    ):  # a bare list, or a header in other words
         wide = (number for number, row in enumerate(head, 1) if len(list(filter(None, row))) > 1)
         header = layout.header_row or next(wide, 0)
-        fields = {} if header else fields
     headings = (head[header - 1 :] or [[]])[0] if header else [""]
+    fields = {} if header else {0: columns.key}
+    if any(headings):
+        with suppress(ProblemError):  # the import names the cause
+            found = chosen.places(headings).items()
+            fields = {at: n for at, n in found if is_found or not chosen.is_guess(headings[at], n)}
     return FilePreview(
         header_row=header or None,
         encoding=encoding,
@@ -128,16 +135,17 @@ def preview(content: bytes, columns: Columns, layout: Layout) -> FilePreview:
 
 
 class Sums:
-    """Adds up each column of whole numbers, to tell whether the last row is their total."""
+    """Adds up each column of whole numbers, to find the rows that hold a total of those above."""
 
     def __init__(self) -> None:
-        self._sums, self.ends_with_total = Counter[int](), False
+        self._sums, self.totals = Counter[int](), set[int]()
 
-    def add(self, row: Row) -> None:
+    def add(self, number: int, row: Row) -> None:
         digits = (cell.translate(NO_SEPARATORS) for cell in row[:SUMMED_COLUMNS])
-        numbers = {at: int(n) for at, n in enumerate(digits) if n.isdecimal() and len(n) < 16}
-        self.ends_with_total = any(n and self._sums[at] == n for at, n in numbers.items())
-        self._sums.update(numbers)
+        values = {at: int(n) for at, n in enumerate(digits) if n.isdecimal() and len(n) < 16}
+        if any(n and self._sums[at] == n for at, n in values.items()):
+            self.totals.add(number)
+        self._sums.update(values)
 
 
 def _sheet(sheets: Sheets | None, columns: Columns, name: str | None) -> list[Row]:
@@ -178,5 +186,5 @@ def _records(
         if cells and not (has_header and row == headings):
             if (count := count + len(cells)) > CELL_LIMIT:
                 raise invalid(("file", f"has more than {CELL_LIMIT:,} cells to read; split it"))
-            sums.add(row)
+            sums.add(number, row)
             yield Record(number, cells)

@@ -19,7 +19,7 @@ SEPARATORS = {
 }
 NOTHING = ("-", "–", "—")
 FREE_TEXT = ("keyword", "anchor_key")
-WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0{1,2})?|\d{1,3}(?:[,.'\s]\d{3}){1,2}")
+WHOLE_NUMBER = re.compile(r"([0-9]{1,9})(?:[.,]0{1,2})?|[0-9]{1,3}(?:[,.'\s][0-9]{3}){1,2}")
 CODES = {"country": country_code, "language": language_code}
 
 

@@ -8,9 +8,9 @@ from serpherd_ingest.files.delimited import Row
 from serpherd_ingest.imports.dates import DATED
 from serpherd_ingest.trackers.kinds import ANCHORS, KEYWORDS, TrackerKind
 
-NUMBER = r"\d[\d.,\s]*"
+NUMBER = r"\d[\d., \xa0\u202f]*"
 # A row of Search Console: its name, clicks, impressions, click-through rate and position.
-MEASURES = re.compile(rf"{NUMBER}\t{NUMBER}\t({NUMBER}%|[01]([.,]\d+)?)\t{NUMBER}")
+MEASURES = re.compile(rf"\t{NUMBER}\t{NUMBER}\t({NUMBER}%|[01]([.,]\d+)?)\t{NUMBER}%?\t")
 PAGE_OR_DAY = re.compile(r"https?://|\d{4}-\d\d-\d\d")
 
 
@@ -25,8 +25,8 @@ def _own_names(kind: TrackerKind, *without: str) -> dict[str, str]:
 
 def _is_search_console(header: Row, row: Row) -> bool:
     """Its queries have the same columns in every language."""
-    is_shaped = len(header) == len(row) == 5 and MEASURES.fullmatch("\t".join(row[1:]))
-    return bool(is_shaped) and not re.search(r"\d", header[1]) and not PAGE_OR_DAY.match(row[0])
+    is_shaped = len(header) == len(row) and MEASURES.search("\t".join(["", *row[1:12], ""])[:300])
+    return bool(is_shaped) and not re.fullmatch(NUMBER, header[1]) and not PAGE_OR_DAY.match(row[0])
 
 
 KEYWORD_COLUMNS = Columns(

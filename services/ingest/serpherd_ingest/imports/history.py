@@ -56,6 +56,8 @@ def _read(table: Table, matcher: Matcher, options: HistoryOptions) -> None:
             left_out[reasons[0]] += 1
             continue
         with errors.of_row(row):
+            if "keyword" not in cells:
+                raise invalid(("keyword", "is empty"))
             about = {name: text for name, text in cells.items() if name in OF_TRACKERS}
             if (key := tuple(about.items())) not in known:
                 known[key] = matcher.match(layered(defaults, fields_in(about)), row)
