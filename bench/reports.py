@@ -10,7 +10,7 @@ import statistics
 import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 import httpx
@@ -29,26 +29,26 @@ DAYS, RUNS = 90, 5
 LIMITS = {"report": 1, "report of a past month": 1, "sorted page": 1, "tagging all": 10}
 
 
-def checks_of(keyword: Keyword, chance: random.Random) -> Iterator[RankChecked]:
-    """Ten results a day for each device. The site wanders in and out of them."""
-    hosts = [f"site{n}.example" for n in chance.sample(range(300), 9)]
-    pages = {}
-    for place in range(1, 14):
-        listed = [
-            *hosts[: place - 1],
-            keyword.domain if place <= 10 else "far.example",
-            *hosts[place - 1 :],
-        ]
-        links = (f"https://{host}/{keyword.keyword.replace(' ', '-')}/guide" for host in listed)
-        pages[place] = tuple(map(Result, range(1, 11), listed, links))
-    now = clock.now()
-    for device in keyword.devices:
-        place, search = chance.randint(1, 13), keyword.search_id("google", device)
-        for day in range(DAYS):
-            place, at = min(max(place + chance.randint(-1, 1), 1), 13), now - timedelta(day)
-            features = {"ai_overview": pages[place][:4]} if chance.random() < 0.3 else {}
-            about = ids.new_batch_id(at), keyword.id, at, search, "google", device
-            yield RankChecked(*about, pages[place], features=features)
+def checks_of(keyword: Keyword, chance: random.Random) -> Iterator[list[RankChecked]]:
+    """Each day's, oldest first: ten results for each device. The site wanders in and out."""
+    sites = [*chance.sample(range(20), 4), *chance.sample(range(20, 5000), 5)]
+    hosts = [f"site{n}.example" for n in chance.sample(sites, 9)]
+    slug, now = keyword.keyword.replace(" ", "-"), clock.now()
+    searches = {device: keyword.search_id("google", device) for device in keyword.devices}
+    places = {device: chance.randint(1, 13) for device in keyword.devices}
+
+    def check(device: str, at: datetime) -> RankChecked:
+        place = places[device] = min(max(places[device] + chance.randint(-1, 1), 1), 13)
+        own = keyword.domain if place <= 10 else "far.example"
+        listed = [*hosts[: place - 1], own, *hosts[place - 1 :]]
+        links = (f"https://{host}/{slug}/guide" for host in listed)
+        page = tuple(map(Result, range(1, 11), listed, links))
+        features = {"ai_overview": page[:4]} if chance.random() < 0.3 else {}
+        about = ids.new_batch_id(at), keyword.id, at, searches[device], "google", device
+        return RankChecked(*about, page, features=features)
+
+    for day in reversed(range(DAYS)):
+        yield [check(device, now - timedelta(day)) for device in keyword.devices]
 
 
 async def fill(stores: Stores, api: httpx.AsyncClient, count: int) -> str:
@@ -61,11 +61,9 @@ async def fill(stores: Stores, api: httpx.AsyncClient, count: int) -> str:
     (await api.post("/keywords/import", content=content, params=params)).raise_for_status()
     keywords = await stores.trackers.keywords(TrackerFilter(Keyword, 1, project_id=project_id))
     chance = random.Random(1)
-    for start in range(0, count, 50):
-        checks = [
-            check for each in keywords[start : start + 50] for check in checks_of(each, chance)
-        ]
-        await stores.checks.add_imported(checks)
+    # Day by day, as the scheduler stores them.
+    for day in zip(*(checks_of(each, chance) for each in keywords), strict=True):
+        await stores.checks.add_imported([check for checks in day for check in checks])
     began = time.monotonic()
     await stores.standings.rebuild([keyword.id for keyword in keywords])
     print(f"{count:,} keywords: rolling up their checks took {time.monotonic() - began:.0f} s")

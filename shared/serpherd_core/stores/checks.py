@@ -6,10 +6,10 @@ from datetime import datetime
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-import msgspec
 from bson import ObjectId
 
-from serpherd_core.domain.tracking.checks import Check, RankChecked, ResultPage
+from serpherd_core.domain.tracking.checks import Check, RankChecked
+from serpherd_core.domain.tracking.result_pages import ResultPage, page_of
 from serpherd_core.stores import mongo as m
 
 INDEXES = {"checks": [m.index("tracker", "checked_at", "_id")]}
@@ -51,11 +51,11 @@ class CheckStore:
         found = await m.find(self._checks, wanted.query(), projection=names)
         return set(map(itemgetter(*names), found))
 
-    async def result_pages(self, check_ids: Iterable[str]) -> dict[str, ResultPage]:
+    async def result_pages(self, check_ids: Iterable[str]) -> list[ResultPage]:
         """Of answered checks. An imported one has none."""
         query = {"_id": m.among(check_ids), "imported": None}
-        found = await m.find(self._checks, query, projection=ResultPage.__struct_fields__)
-        return {str(each["_id"]): msgspec.convert(each, ResultPage) for each in found}
+        found = await m.find(self._checks, query, projection=["results", "snippet"])
+        return [page_of(str(each["_id"]), each["results"], each.get("snippet")) for each in found]
 
     async def existing(self, check_ids: Iterable[str], session: m.Session) -> set[str]:
         return set(await m.find_ids(self._checks, {"_id": m.among(check_ids)}, session=session))

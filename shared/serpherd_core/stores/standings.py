@@ -44,12 +44,12 @@ class StandingStore:
         decoded: dict[str, Standing] = {i: m.decode(each, Standing) for i, each in stored.items()}
         return decoded | await self._fold([t for t in trackers if t.id not in stored], session)
 
-    async def rollups(self, keywords: Sequence[Keyword]) -> dict[str, dict[str, bytes]]:
-        """The `days` of each one's standing, without the rest of it."""
-        stored = await self._stored(keywords, projection=["subject", "days"])
+    async def rollups(self, keywords: Sequence[Keyword]) -> dict[str, RankStanding]:
+        """Standings whose `series` may be left out."""
+        stored = await self._stored(keywords, projection=["subject", "days", "pages"])
         folded = await self._fold([each for each in keywords if each.id not in stored], None)
-        worked_out = {i: each.days for i, each in folded.items() if isinstance(each, RankStanding)}
-        return {i: each["days"] for i, each in stored.items()} | worked_out
+        worked_out = {i: each for i, each in folded.items() if isinstance(each, RankStanding)}
+        return {i: msgspec.convert(each, RankStanding) for i, each in stored.items()} | worked_out
 
     async def _stored(self, trackers: Sequence[Tracker], **options: Any) -> dict[str, m.Document]:
         found = await m.find(self._standings, {"_id": m.among(t.id for t in trackers)}, **options)

@@ -152,6 +152,7 @@ def serve(app: ASGIApp, listener: socket.socket) -> None:
     if platform.libc_ver()[0] == "glibc":  # it would keep each thread's largest buffers for good
         ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 512 << 10)
     gc.freeze()  # what the imports made lives for good, so the collector need not visit it
+    gc.set_threshold(10_000)  # at 700, it visits every page of documents while that is in use
     config = uvicorn.Config(
         app,
         log_config=None,

@@ -11,7 +11,6 @@ import pytest
 from tests.kit.checks import ago, checked, exported, new_project, page, paused, record, runs_of
 
 CTR = [28.5, 15.7, 11.0, 8.0, 7.2, 5.1, 4.0, 3.2, 2.8, 2.5]
-RIVALS = ["rival.example", "other.example/blog"]
 MILLISECOND = timedelta(milliseconds=1)
 
 
@@ -96,7 +95,8 @@ async def random_runs(stores, chance, keyword, days):
 
 @pytest.mark.parametrize("seed", range(4))
 async def test_a_report_agrees_with_the_exported_history(seed, user, stores):
-    chance, project = random.Random(seed), await new_project(user, competitors=RIVALS)
+    rivals = ["rival.example", "other.example/blog" if seed % 2 else "other.example"]
+    chance, project = random.Random(seed), await new_project(user, competitors=rivals)
     inside = {"project_id": project["id"], "result_num": 15}
     both = {"devices": ["desktop", "mobile"], "tags": ["Both"], "volume": 100}
     keywords = await paused(user, "a", "b", "c", **inside, **both)
@@ -117,8 +117,10 @@ async def test_a_report_agrees_with_the_exported_history(seed, user, stores):
         return answers_in(await exported(user, path, project_id=project["id"], **filters))
 
     volumes = {k["id"]: k["volume"] or 0 for k in keywords}
-    for filters in ({}, {}, {}, {}, {"tag": "both "}, {"device": "mobile"}, {"location": "austin"}):
+    narrowed = {"tag": "both "}, {"device": "mobile"}, {"location": "austin"}
+    for number, filters in enumerate(({}, {}, {}, {}, *narrowed)):
         since, until = sorted(ago(chance.randint(1, 16), chance.randrange(24)) for _ in range(2))
+        until = until if number else ago(0, 0)  # takes in each one's latest answer
         asked = {"since": since.isoformat(), "until": until.isoformat()}
         if chance.random() < 0.5:
             asked = {"since": str(since.date()), "until": str(until.date())}
@@ -149,7 +151,7 @@ async def test_a_report_agrees_with_the_exported_history(seed, user, stores):
         overviews = [json.loads(row["features"]).get("ai_overview") for row in now]
         present = {"present": len(now) - overviews.count(None), "own": overviews.count(True)}
         assert_has(report["features"][0], present)
-        for rival, figures in zip(RIVALS, report["competitors"], strict=True):
+        for rival, figures in zip(rivals, report["competitors"], strict=True):
             theirs = latest(await history(domain=rival, **filters), until)
             assert_has(figures, totals(theirs.values()) | {"domain": rival})
 
@@ -195,6 +197,32 @@ async def test_a_competitor_never_includes_the_target(target, rival, own, theirs
     report = await user.get(f"/projects/{project['id']}/report")
     assert (row["position"], report["competitors"][0]["average_position"]) == (3, 3)
     assert report["average_position"] == 1
+
+
+@pytest.mark.parametrize("is_latest", [True, False])
+async def test_other_sites_on_pages_with_repeats_snippets_and_hidden_links(is_latest, user, stores):
+    project = await new_project(user, competitors=["a.example", "b.example"])
+    pages = {
+        "repeat": ["x.example", "a.example", "x.example", "m.a.example", "nota.example"],
+        "hidden": ["shop.example", None, "a.example"],
+        "snippet": ["x.example", "shop.example", "a.example"],
+    }
+    for keyword in await paused(user, *pages, project_id=project["id"]):
+        hosts = pages[keyword["keyword"]]
+        data = {"organic": [{"link": host and f"https://{host}/"} for host in hosts]}
+        if keyword["keyword"] == "snippet":
+            data["featured_snippet"] = {"link": "https://b.example/"}
+        await checked(stores, keyword, (ago(3), data), *[(ago(1), page(1))] * (not is_latest))
+    report = await user.get(f"/projects/{project['id']}/report", until=str(ago(2).date()))
+
+    figures = [(c["counted"], c["ranked"], c["average_position"]) for c in report["competitors"]]
+    assert figures == [(3, 3, 2.67), (2, 1, 1)]
+    assert [tuple(site.values()) for site in report["sites"]] == [
+        ("a.example", 3, 2.67),
+        ("x.example", 2, 1),
+        ("m.a.example", 1, 4),
+        ("nota.example", 1, 5),
+    ]
 
 
 async def test_an_empty_report_and_periods_that_make_no_sense(user):

@@ -1,17 +1,19 @@
 """Reads what a report needs: each keyword's roll-up, and its latest result page."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from serpherd import models
-from serpherd_core.domain.tracking import days, rollups, series
+from serpherd_core.domain.tracking import days, result_pages, rollups, series
 from serpherd_core.domain.tracking.checks import RankChecked
 from serpherd_core.domain.tracking.days import DAY, LAYOUT
 from serpherd_core.domain.tracking.projects import Project
 from serpherd_core.domain.tracking.ranks import own_site, rank_of
 from serpherd_core.domain.tracking.reports import Period, Tally
+from serpherd_core.domain.tracking.rivals import Rivals
 from serpherd_core.domain.tracking.rollups import Rollups, Row
+from serpherd_core.domain.tracking.series import RankStanding
 from serpherd_core.domain.tracking.trackers import Keyword
 from serpherd_core.runtime import clock
 from serpherd_core.runtime.budget import SharedBudget
@@ -24,10 +26,11 @@ from serpherd_ingest.projects.access import Scope
 from serpherd_ingest.projects.schemas import ReportQuery
 from serpherd_ingest.trackers.listing import filter_of
 
-PAGE = 500
+PAGE = 200
+CHECKS_AT_ONCE = 1000
 USUAL_DAYS = 30
 
-Overlapping = list[Row]  # of several trackers, which count as one
+Overlapping = list[Keyword]
 
 
 def period_of(asked: ReportQuery) -> Period:
@@ -40,16 +43,22 @@ def period_of(asked: ReportQuery) -> Period:
     return Period(start, end)
 
 
-def _pages(keywords: Sequence[Keyword]) -> list[list[Keyword]]:
-    """Trackers that overlap share a page."""
-    groups, pages = defaultdict(list), [list[Keyword]()]
+def _pages(keywords: Sequence[Keyword]) -> list[list[Overlapping]]:
+    """Trackers that overlap are grouped, and so share a page."""
+    by_key = defaultdict(list)
     for keyword in keywords:
-        groups[rollups.count_key(keyword)].append(keyword)
-    for group in groups.values():
-        if len(pages[-1]) >= PAGE:
-            pages.append([])
-        pages[-1] += group
-    return pages
+        by_key[rollups.count_key(keyword)].append(keyword)
+    groups = list(by_key.values())
+    return [groups[start : start + PAGE] for start in range(0, len(groups), PAGE)]
+
+
+def _rows(group: Overlapping, asked: ReportQuery) -> Iterable[list[Row]]:
+    """Those of each engine and device, which count as one."""
+    by_series: dict[tuple[str, str], list[Row]] = {}
+    for keyword in group:
+        for row in rollups.rows_of(keyword, asked.engine, asked.device):
+            by_series.setdefault(row[1:], []).append(row)
+    return by_series.values()
 
 
 @dataclass
@@ -70,35 +79,33 @@ class Reports:
         tally = Tally(project, period_of(asked))
         wanted = filter_of(Keyword, Scope(project.owner, "viewer", project), asked)
         keywords = [each for each in await self._trackers.keywords(wanted) if each.domain]
-        latest: dict[str, Row] = {}
-        async for page, stored in read_ahead(_pages(keywords), self._standings.rollups):
-            groups = defaultdict(list)
-            for keyword in page:
-                key = rollups.count_key(keyword)
-                for row in rollups.rows_of(keyword, asked.engine, asked.device):
-                    groups[key, row.engine, row.device].append(row)
-            points = await self._points(list(groups.values()), stored, tally.period)
-            latest |= tally.add([rows[0] for rows in groups.values()], points)
-        await self._add_rivals(tally, latest)
+        async for page, stored in read_ahead(_pages(keywords), self._rollups):
+            groups = [rows for group in page for rows in _rows(group, asked)]
+            points = await self._points(groups, stored, tally.period)
+            tally.add([rows[0] for rows in groups], points)
+            packed = (each for standing in stored.values() for each in standing.pages.values())
+            tally.rivals.add(result_pages.unpacked(packed))
+        await self._add_other_pages(tally.rivals)
         lists = tally.lists(asked.limit)
         checks = await self._checks.load(lists.check_ids())
         return tally.report(lists, {c.id: c for c in checks if isinstance(c, RankChecked)})
 
-    async def _add_rivals(self, tally: Tally, latest: Mapping[str, Row]) -> None:
-        ids, tally.imported = sorted(latest), len(latest)
-        parts = [ids[start : start + 2 * PAGE] for start in range(0, len(ids), 2 * PAGE)]
+    async def _rollups(self, page: list[Overlapping]) -> dict[str, RankStanding]:
+        return await self._standings.rollups([keyword for group in page for keyword in group])
+
+    async def _add_other_pages(self, rivals: Rivals) -> None:
+        """From the checks: those of a past period, and those whose links matter."""
+        ids = sorted(rivals.awaited)
+        parts = [ids[at : at + CHECKS_AT_ONCE] for at in range(0, len(ids), CHECKS_AT_ONCE)]
         async for _, pages in read_ahead(parts, self._checks.result_pages):
-            tally.imported -= len(pages)
-            for check_id, page in pages.items():
-                tally.rivals.add(latest[check_id].keyword, page)
+            rivals.add(pages)
 
     async def _points(
-        self, groups: list[Overlapping], stored: Mapping[str, Mapping[str, bytes]], period: Period
+        self, groups: list[list[Row]], stored: Mapping[str, RankStanding], period: Period
     ) -> Rollups:
         """A period that begins or ends within a day may need answers that the roll-up left out."""
         packed = [
-            rollups.merged([stored[k.id].get(series.key_of(e, d), b"") for k, e, d in rows])
-            for rows in groups
+            rollups.merged([stored[k.id].rollup(e, d) for k, e, d in rows]) for rows in groups
         ]
         points = Rollups(packed)
         for moment in period:

@@ -10,7 +10,7 @@ from serpherd_core.domain.tracking import rollups
 from serpherd_core.domain.tracking.checks import LAST_POSITION
 from serpherd_core.domain.tracking.days import BITS, DAY, PERIODS
 from serpherd_core.domain.tracking.rollups import Rollups, Row
-from serpherd_core.domain.tracking.series import key_of
+from serpherd_core.domain.tracking.series import RankStanding
 from serpherd_core.domain.tracking.trackers import Keyword
 from serpherd_ingest.trackers.schemas import RankSelection
 
@@ -28,12 +28,10 @@ class RankedKeywords:
         self._changes: dict[str, list[float]] = {}
         self._latest: dict[object, tuple[int, int]] = {}  # the time and the position, for totals
 
-    def add(self, keywords: Sequence[Keyword], days: Mapping[str, Mapping[str, bytes]]) -> None:
+    def add(self, keywords: Sequence[Keyword], standings: Mapping[str, RankStanding]) -> None:
         asked = self._asked
         rows = [row for k in keywords for row in rollups.rows_of(k, asked.engine, asked.device)]
-        points = Rollups(
-            [days[k.id].get(key_of(engine, device), b"") for k, engine, device in rows]
-        )
+        points = Rollups([standings[k.id].rollup(e, d) for k, e, d in rows])
         current = points.latest()
         if asked.over == "check":
             previous = points.before_latest()

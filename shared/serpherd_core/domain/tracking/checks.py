@@ -97,13 +97,6 @@ class RankChecked(Checked, frozen=True):
     imported: ImportedRank | None = None
 
 
-class ResultPage(Struct, frozen=True):
-    """The part of a `RankChecked` that tells of other sites."""
-
-    results: tuple[Result, ...]
-    snippet: Result | None = None
-
-
 class AnchorsChecked(Checked, frozen=True):
     matches: tuple[Match, ...] | None  # None if the check failed
     truncated: bool = False

@@ -48,17 +48,16 @@ class Tally:
         self._rows: list[Row] = []
         self._current = [np.empty(0, rollups.POINT)]
         self._previous = [np.empty(0, rollups.POINT)]
-        self.imported = 0
 
-    def add(self, rows: Sequence[Row], points: Rollups) -> dict[str, Row]:
-        """Gives the rows by their latest check, whose result page `rivals` is to be given."""
+    def add(self, rows: Sequence[Row], points: Rollups) -> None:
+        """`rivals` then awaits the result pages of their latest answers."""
         current = points.before(self.period.end)
         self._rows += rows
         self._current.append(current)
         self._previous.append(points.comparable(current, self.period.start, or_first=True))
         self._spreads += points.spreads(self._moments)
         found = zip(current["check"].tolist(), current["at"].tolist(), rows, strict=True)
-        return {check.hex(): row for check, at, row in found if at}
+        self.rivals.awaited |= {check.hex(): row.keyword for check, at, row in found if at}
 
     def lists(self, limit: int) -> "Lists":
         points = np.concatenate(self._previous), np.concatenate(self._current)
@@ -82,7 +81,7 @@ class Tally:
             since=days.moment_of(self.period.start),
             until=days.moment_of(self.period.end - 1),
             unanswered=len(self._rows) - int(spread.sum()),
-            imported=self.imported,
+            imported=len(self.rivals.awaited),  # only they have no result page
             share_of_voice=rollups.share_of_voice(current["position"], volumes),
             previous=totals_of(self._spreads[0]),
             series=series,

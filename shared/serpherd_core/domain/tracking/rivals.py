@@ -1,71 +1,115 @@
 """Other sites in a project's result pages: its named competitors, and those it meets most."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain, count
 
 import numpy as np
 
 from serpherd.models.projects import MetSite, SiteFigures
-from serpherd_core.domain.tracking.checks import Result, ResultPage
-from serpherd_core.domain.tracking.ranks import Site, has_hidden_place, own_site
-from serpherd_core.domain.tracking.rollups import share_of_voice, spread_of, totals_of
+from serpherd_core.domain.tracking.checks import Result
+from serpherd_core.domain.tracking.ranks import Site, own_site
+from serpherd_core.domain.tracking.result_pages import ResultPage
+from serpherd_core.domain.tracking.rollups import Array, share_of_voice, spread_of, totals_of
 from serpherd_core.domain.tracking.trackers import Keyword
 
 FIRST_PAGE = 10
 UNKNOWN = -1
 
 
+class Places:
+    """The places of many pages, as one set of columns."""
+
+    def __init__(self, pages: Sequence[ResultPage]) -> None:
+        numbers, sizes = defaultdict[str, int](count().__next__), [len(p.hosts) for p in pages]
+        self.host = np.fromiter(map(numbers.__getitem__, chain(*(p.hosts for p in pages))), int)
+        self.host_names = list(numbers)
+        self.position = np.fromiter(chain(*(page.positions for page in pages)), int)
+        self._links = [*chain(*(page.links for page in pages))]
+        self.page = np.repeat(np.arange(len(pages)), sizes)
+        organic_ends = np.cumsum(sizes) - sizes + [page.organic for page in pages]
+        self.is_organic = np.arange(len(self.page)) < organic_ends[self.page]
+        self.is_hidden = self.is_organic & (self.host == numbers.get("", UNKNOWN))
+
+    def of(self, site: Site) -> Array:
+        """Which are the site's."""
+        alike = [n for n, name in enumerate(self.host_names) if site.host in name]  # for speed
+        is_in = np.isin(self.host, [n for n in alike if site.has_host(self.host_names[n])])
+        if site.path:
+            is_in[is_in] = [site.has(self._result(n)) for n in np.flatnonzero(is_in).tolist()]
+        return is_in
+
+    def _result(self, index: int) -> Result:
+        return Result(self.position[index], self.host_names[self.host[index]], self._links[index])
+
+
+def _firsts(is_wanted: Array, group: Array) -> Array:
+    """The index of the first wanted place in each group."""
+    wanted = np.flatnonzero(is_wanted)
+    return wanted[np.unique(group[wanted], return_index=True)[1]]
+
+
 class Rivals:
     def __init__(self, competitors: Sequence[str]) -> None:
         self._names, self._sites = competitors, [Site.of(each) for each in competitors]
-        self._own: dict[str, Site | None] = {}
-        self._on_host: dict[str, list[int]] = {}
-        self._positions: list[list[int]] = []  # of each competitor, on each page
+        self._positions = [np.empty((len(competitors), 0), int)]  # by competitor and page
         self._volumes: list[int] = []
-        self._met: Counter[tuple[str, int]] = Counter()
+        self.awaited: dict[str, Keyword] = {}  # by the id of a check
+        self._met, self._position_sums = defaultdict[str, int](int), defaultdict[str, float](float)
 
-    def add(self, keyword: Keyword, page: ResultPage) -> None:
-        if (own := self._own.get(keyword.aim)) is None:
-            own = self._own[keyword.aim] = own_site(keyword)
-        assert own
-        others = [r for r in page.results if not (r.host.endswith(own.host) and own.has(r))]
-        best = {r.host: r.position for r in reversed(others) if r.position <= FIRST_PAGE}
-        self._met.update(best.items())
-        if page.snippet and not own.has(page.snippet):
-            others.append(page.snippet)
-        if self._sites:
-            absent = UNKNOWN if has_hidden_place(page.results) else 0
-            self._positions.append(self._positions_in(others, absent))
-            self._volumes.append(keyword.volume or 0)
+    def add(self, pages: Iterable[ResultPage]) -> None:
+        """Takes those that are awaited. One without links cannot show a site that has a path."""
+        by_site = defaultdict(list)
+        for page in pages:
+            if keyword := self.awaited.get(page.check_id):
+                by_site[keyword.domain, keyword.subdomains].append(page)
+        for group in by_site.values():
+            own = own_site(self.awaited[group[0].check_id])
+            assert own
+            if any(site.path for site in (own, *self._sites)):
+                group = [page for page in group if len(page.links) == len(page.hosts)]
+            if group:
+                places = Places(group)
+                is_other = ~places.of(own)
+                self._add_met(places, is_other)
+                self._add_competitors(places, is_other, len(group))
+                self._volumes += [self.awaited.pop(page.check_id).volume or 0 for page in group]
 
-    def _positions_in(self, results: Sequence[Result], absent: int) -> list[int]:
-        positions = [absent] * len(self._sites)
-        for result in results:
-            if (found := self._on_host.get(result.host)) is None:
-                found = [n for n, site in enumerate(self._sites) if site.has_host(result.host)]
-                self._on_host[result.host] = found
-            for n in found:
-                if positions[n] == absent and self._sites[n].has(result):
-                    positions[n] = result.position
-        return positions
+    def _add_met(self, places: Places, is_other: Array) -> None:
+        """A site counts once on a page, with its best position."""
+        is_met = is_other & places.is_organic & (places.position <= FIRST_PAGE)
+        best = _firsts(is_met, places.page * len(places.host_names) + places.host)
+        hosts, size = places.host[best], len(places.host_names)
+        counts, sums = (
+            np.bincount(hosts, None, size),
+            np.bincount(hosts, places.position[best], size),
+        )
+        for host, n, total in zip(places.host_names, counts.tolist(), sums.tolist(), strict=True):
+            if host and n:
+                self._met[host] += n
+                self._position_sums[host] += total
+
+    def _add_competitors(self, places: Places, is_other: Array, pages: int) -> None:
+        table = np.zeros((len(self._sites), pages), int)
+        table[:, places.page[places.is_hidden]] = UNKNOWN
+        for positions, site in zip(table, self._sites, strict=True):
+            best = _firsts(is_other & places.of(site), places.page)
+            positions[places.page[best]] = places.position[best]
+        self._positions.append(table)
 
     def competitors(self) -> list[SiteFigures]:
         """A page that may have hidden a competitor is left out of that one's figures."""
-        shape, figures = (len(self._volumes), len(self._sites)), []
-        table, volumes = np.array(self._positions, int).reshape(shape), np.array(self._volumes)
-        for name, column in zip(self._names, table.T, strict=True):
-            positions, weights = column[column != UNKNOWN], volumes[column != UNKNOWN]
+        volumes, figures = np.array(self._volumes), []
+        for name, line in zip(self._names, np.hstack(self._positions), strict=True):
+            positions, weights = line[line != UNKNOWN], volumes[line != UNKNOWN]
             totals, share = totals_of(spread_of(positions)), share_of_voice(positions, weights)
             figures.append(SiteFigures(domain=name, share_of_voice=share, **dict(totals)))
         return figures
 
     def most_met(self, limit: int) -> list[MetSite]:
-        counts, places = Counter[str](), Counter[str]()
-        for (host, position), count in self._met.items():
-            counts[host] += count
-            places[host] += count * position
-        hosts = sorted(filter(None, counts), key=lambda host: (-counts[host], places[host], host))
+        counts, sums = self._met, self._position_sums
+        hosts = sorted(counts, key=lambda host: (-counts[host], sums[host], host))
         return [
-            MetSite(domain=h, count=counts[h], average_position=round(places[h] / counts[h], 2))
+            MetSite(domain=h, count=counts[h], average_position=round(sums[h] / counts[h], 2))
             for h in hosts[:limit]
         ]

@@ -1,7 +1,6 @@
 """Many roll-ups as one array, and the totals of many positions."""
 
-from collections.abc import Iterator, Sequence
-from itertools import product
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,10 +31,9 @@ class Row(NamedTuple):
     device: str
 
 
-def rows_of(keyword: Keyword, engine: str | None, device: str | None) -> Iterator[Row]:
-    for each in product(keyword.engines, keyword.devices):
-        if engine in (None, each[0]) and device in (None, each[1]):
-            yield Row(keyword, *each)
+def rows_of(keyword: Keyword, engine: str | None, device: str | None) -> list[Row]:
+    engines = [each for each in keyword.engines if engine in (None, each)]
+    return [Row(keyword, e, d) for e in engines for d in keyword.devices if device in (None, d)]
 
 
 def count_key(keyword: Keyword) -> tuple[object, ...]:

@@ -8,7 +8,7 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from serpherd_core.domain.tracking import days, ranks
+from serpherd_core.domain.tracking import days, ranks, result_pages
 from serpherd_core.domain.tracking.checks import RankChecked
 from serpherd_core.domain.tracking.ranks import TargetRank
 from serpherd_core.domain.tracking.trackers import Keyword
@@ -38,9 +38,13 @@ class RankStanding(Struct, frozen=True, tag=True):
     subject: str
     series: dict[str, Series] = {}
     days: dict[str, bytes] = {}  # the roll-up of each series
+    pages: dict[str, bytes] = {}  # the result page of each one's latest answer
 
     def of(self, engine: str, device: str) -> Series:
         return self.series.get(key_of(engine, device), Series())
+
+    def rollup(self, engine: str, device: str) -> bytes:
+        return self.days.get(key_of(engine, device), b"")
 
 
 def key_of(engine: str, device: str) -> str:
@@ -74,6 +78,8 @@ def evolve(standing: RankStanding, check: RankChecked, keyword: Keyword) -> Rank
     standing = replace(standing, series={**standing.series, key: new})
     if rank.failed or not keyword.domain:
         return standing
+    if new.answered[-1] is rank:
+        standing = replace(standing, pages={**standing.pages, key: result_pages.packed(check)})
     rolled_up = days.with_point(standing.days.get(key, b""), point_of(rank))
     return replace(standing, days={**standing.days, key: rolled_up})
 
