@@ -26,7 +26,8 @@ from serpherd_ingest.projects.access import Scope
 from serpherd_ingest.projects.schemas import ReportQuery
 from serpherd_ingest.trackers.listing import filter_of
 
-PAGE = 200
+PAGE = 250
+PACKED_BYTES = 1 << 20  # many result pages at once, since they share most of their hosts
 CHECKS_AT_ONCE = 1000
 USUAL_DAYS = 30
 
@@ -79,12 +80,16 @@ class Reports:
         tally = Tally(project, period_of(asked))
         wanted = filter_of(Keyword, Scope(project.owner, "viewer", project), asked)
         keywords = [each for each in await self._trackers.keywords(wanted) if each.domain]
+        packed: list[bytes] = []
         async for page, stored in read_ahead(_pages(keywords), self._rollups):
             groups = [rows for group in page for rows in _rows(group, asked)]
             points = await self._points(groups, stored, tally.period)
             tally.add([rows[0] for rows in groups], points)
-            packed = (each for standing in stored.values() for each in standing.pages.values())
-            tally.rivals.add(result_pages.unpacked(packed))
+            packed += [each for standing in stored.values() for each in standing.pages.values()]
+            if sum(map(len, packed)) > PACKED_BYTES:
+                tally.rivals.add(result_pages.unpacked(packed))
+                packed.clear()
+        tally.rivals.add(result_pages.unpacked(packed))
         await self._add_other_pages(tally.rivals)
         lists = tally.lists(asked.limit)
         checks = await self._checks.load(lists.check_ids())
