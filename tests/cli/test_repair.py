@@ -90,15 +90,19 @@ async def test_audit_names_each_mismatch(user, new_worker, stores):
     (done,), (waiting,) = await user.search("a", engine="bing", wait=30), await user.search("b")
     await user.task(waiting, waiting="no_server")
     await drained_ledger(stores, worker)
-    await stores.mongo.database.finished_tasks.delete_one({"_id": ObjectId(done["task_id"])})
-    await stores.mongo.pools["keyword"].delete_one({"_id": ObjectId(waiting["task_id"])})
     await stores.mongo.database.finished_tasks.insert_one(
         {"_id": (ghost := ObjectId()), "state": "failed"}
     )
     this_server = servers.update().where(servers.c.id == worker.id)
-    await stores.mysql.write(this_server.values(current_process=3))
 
-    assert {(each.subject, each.problem) for each in await audit(stores, 0)} == {
+    async def spoil_and_audit():
+        await stores.mongo.database.finished_tasks.delete_one({"_id": ObjectId(done["task_id"])})
+        await stores.mongo.pools["keyword"].delete_one({"_id": ObjectId(waiting["task_id"])})
+        await stores.mysql.write(this_server.values(current_process=3))
+        return {(each.subject, each.problem) for each in await audit(stores, 0)}
+
+    # Twice, since the services mend some of this by themselves, perhaps just before an audit.
+    assert await spoil_and_audit() | await spoil_and_audit() == {
         (done["task_id"], "is completed, but finished_tasks has no row"),
         (waiting["task_id"], "is queued, but in no pool"),
         (str(ghost), "has no events, but is in finished"),

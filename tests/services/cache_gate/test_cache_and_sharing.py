@@ -92,6 +92,7 @@ async def test_followers_get_a_result_though_the_leader_is_cancelled(user, new_w
     await drained(stores)
 
 
+@pytest.mark.system
 async def test_followers_share_a_failure_rather_than_repeat_it(user, new_worker):
     joined = asyncio.Event()
 

@@ -71,6 +71,7 @@ async def test_proxies_take_turns(user, admin, new_worker):
     assert [port for _, port in used] == [204, 1, 2, 3, 1, 2, 3]
 
 
+@pytest.mark.system
 async def test_a_captcha_rests_a_proxy_for_that_engine_only(user, admin, new_worker):
     await add(admin, 1, 2)
     used = await proxied(

@@ -42,6 +42,7 @@ CASES = {
 }
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("case", CASES)
 async def test_the_check_after_a_third_place(case, user, new_worker, receiver, stores):
     answers, expected, reasons = CASES[case]
