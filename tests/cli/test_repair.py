@@ -102,12 +102,14 @@ async def test_audit_names_each_mismatch(user, new_worker, stores):
         return {(each.subject, each.problem) for each in await audit(stores, 0)}
 
     # Twice, since the services mend some of this by themselves, perhaps just before an audit.
-    assert await spoil_and_audit() | await spoil_and_audit() == {
+    audits = await spoil_and_audit(), await spoil_and_audit()
+    expected = {
         (done["task_id"], "is completed, but finished_tasks has no row"),
         (waiting["task_id"], "is queued, but in no pool"),
         (str(ghost), "has no events, but is in finished"),
         (f"server {worker.id}", "has current_process 3, but 0 leases"),
     }
+    assert expected in audits and all(found <= expected for found in audits)
     await stores.mongo.database.finished_tasks.delete_one({"_id": ghost})
     await stores.mysql.write(this_server.values(current_process=0))
     await replay(stores)
