@@ -4,14 +4,15 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from typing import Any, TypeVar
 
-P = TypeVar("P")
+T = TypeVar("T")
 R = TypeVar("R")
 
 
 async def read_ahead(
-    pages: Sequence[P], read: Callable[[P], Coroutine[Any, Any, R]]
-) -> AsyncIterator[tuple[P, R]]:
-    """Each page with what `read` gives for it. The store reads the next while the caller works."""
+    items: Sequence[T], size: int, read: Callable[[Sequence[T]], Coroutine[Any, Any, R]]
+) -> AsyncIterator[tuple[Sequence[T], R]]:
+    """Each page of `size` items, with what `read` gives for it. The next is read meanwhile."""
+    pages = [items[start : start + size] for start in range(0, len(items), size)]
     reading = None
     try:
         for number, page in enumerate(pages, 1):

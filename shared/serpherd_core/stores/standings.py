@@ -44,9 +44,12 @@ class StandingStore:
         decoded: dict[str, Standing] = {i: m.decode(each, Standing) for i, each in stored.items()}
         return decoded | await self._fold([t for t in trackers if t.id not in stored], session)
 
-    async def rollups(self, keywords: Sequence[Keyword]) -> dict[str, RankStanding]:
-        """Standings whose `series` may be left out."""
-        stored = await self._stored(keywords, projection=["subject", "days", "pages"])
+    async def rollups(
+        self, keywords: Sequence[Keyword], *, with_pages: bool = False
+    ) -> dict[str, RankStanding]:
+        """Standings that may have only their `days`, and their `pages` if those are asked for."""
+        fields = ["subject", "days", "pages"] if with_pages else ["subject", "days"]
+        stored = await self._stored(keywords, projection=fields)
         folded = await self._fold([each for each in keywords if each.id not in stored], None)
         worked_out = {i: each for i, each in folded.items() if isinstance(each, RankStanding)}
         return {i: msgspec.convert(each, RankStanding) for i, each in stored.items()} | worked_out

@@ -44,13 +44,11 @@ def period_of(asked: ReportQuery) -> Period:
     return Period(start, end)
 
 
-def _pages(keywords: Sequence[Keyword]) -> list[list[Overlapping]]:
-    """Trackers that overlap are grouped, and so share a page."""
+def _overlapping(keywords: Sequence[Keyword]) -> list[Overlapping]:
     by_key = defaultdict(list)
     for keyword in keywords:
         by_key[rollups.count_key(keyword)].append(keyword)
-    groups = list(by_key.values())
-    return [groups[start : start + PAGE] for start in range(0, len(groups), PAGE)]
+    return list(by_key.values())
 
 
 def _rows(group: Overlapping, asked: ReportQuery) -> Iterable[list[Row]]:
@@ -81,7 +79,7 @@ class Reports:
         wanted = filter_of(Keyword, Scope(project.owner, "viewer", project), asked)
         keywords = [each for each in await self._trackers.keywords(wanted) if each.domain]
         packed: list[bytes] = []
-        async for page, stored in read_ahead(_pages(keywords), self._rollups):
+        async for page, stored in read_ahead(_overlapping(keywords), PAGE, self._rollups):
             groups = [rows for group in page for rows in _rows(group, asked)]
             points = await self._points(groups, stored, tally.period)
             tally.add([rows[0] for rows in groups], points)
@@ -95,14 +93,14 @@ class Reports:
         checks = await self._checks.load(lists.check_ids())
         return tally.report(lists, {c.id: c for c in checks if isinstance(c, RankChecked)})
 
-    async def _rollups(self, page: list[Overlapping]) -> dict[str, RankStanding]:
-        return await self._standings.rollups([keyword for group in page for keyword in group])
+    async def _rollups(self, page: Sequence[Overlapping]) -> dict[str, RankStanding]:
+        keywords = [keyword for group in page for keyword in group]
+        return await self._standings.rollups(keywords, with_pages=True)
 
     async def _add_other_pages(self, rivals: Rivals) -> None:
         """From the checks: those of a past period, and those whose links matter."""
         ids = sorted(rivals.awaited)
-        parts = [ids[at : at + CHECKS_AT_ONCE] for at in range(0, len(ids), CHECKS_AT_ONCE)]
-        async for _, pages in read_ahead(parts, self._checks.result_pages):
+        async for _, pages in read_ahead(ids, CHECKS_AT_ONCE, self._checks.result_pages):
             rivals.add(pages)
 
     async def _points(

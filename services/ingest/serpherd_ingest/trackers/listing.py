@@ -64,8 +64,7 @@ class Lists:
 
     async def _ranked(self, wanted: TrackerFilter, asked: RankSelection) -> RankedKeywords:
         keywords, ranked = await self._store.keywords(wanted), RankedKeywords(asked)
-        pages = [keywords[start : start + PAGE] for start in range(0, len(keywords), PAGE)]
-        async for some, standings in read_ahead(pages, self._standings.rollups):
+        async for some, standings in read_ahead(keywords, PAGE, self._standings.rollups):
             ranked.add(some, standings)
         return ranked
 

@@ -12,7 +12,7 @@ from serpherd_core.domain.tracking import days
 from serpherd_core.domain.tracking.checks import AnchorsChecked, RankChecked, Result
 from serpherd_core.domain.tracking.links import LinkStanding, status_of
 from serpherd_core.domain.tracking.ranks import history_row, own_site
-from serpherd_core.domain.tracking.series import RankStanding, key_of
+from serpherd_core.domain.tracking.series import RankStanding
 from serpherd_core.domain.tracking.standings import Standing
 from serpherd_core.domain.tracking.trackers import Keyword, Tracker
 
@@ -41,7 +41,7 @@ def tracker_view(tracker: Tracker, fields: dict[str, Any], standing: Standing) -
 
 def _ranks(keyword: Keyword, standing: RankStanding) -> Iterator[models.Rank]:
     for engine, device in product(keyword.engines, keyword.devices):
-        series, rollup = standing.of(engine, device), standing.days.get(key_of(engine, device), b"")
+        series, rollup = standing.of(engine, device), standing.rollup(engine, device)
         if not (latest := series.latest):
             continue
         step = series.last_two if keyword.domain and not latest.failed else None

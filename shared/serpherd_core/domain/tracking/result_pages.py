@@ -32,9 +32,11 @@ def page_of(check_id: str, results: Sequence[Place], snippet: Place | None) -> R
 
 def packed(check: RankChecked) -> bytes:
     """Without links, which are most of its size and matter only to a site that has a path."""
+    if check.imported:
+        return b""
     results = [astuple(each) for each in check.results or ()]
     page = page_of(check.id, results, astuple(check.snippet) if check.snippet else None)
-    return b"" if check.imported else msgspec.msgpack.encode(replace(page, links=()))
+    return msgspec.msgpack.encode(replace(page, links=()))
 
 
 def unpacked(pages: Iterable[bytes]) -> Iterable[ResultPage]:

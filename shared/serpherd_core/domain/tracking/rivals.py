@@ -62,7 +62,7 @@ class Rivals:
         by_site = defaultdict(list)
         for page in pages:
             if keyword := self.awaited.get(page.check_id):
-                by_site[keyword.domain, keyword.subdomains].append(page)
+                by_site[keyword.aim].append(page)
         for group in by_site.values():
             own = own_site(self.awaited[group[0].check_id])
             assert own

@@ -80,7 +80,7 @@ def evolve(standing: RankStanding, check: RankChecked, keyword: Keyword) -> Rank
         return standing
     if new.answered[-1] is rank:
         standing = replace(standing, pages={**standing.pages, key: result_pages.packed(check)})
-    rolled_up = days.with_point(standing.days.get(key, b""), point_of(rank))
+    rolled_up = days.with_point(standing.rollup(check.engine, check.device), point_of(rank))
     return replace(standing, days={**standing.days, key: rolled_up})
 
 
