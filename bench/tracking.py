@@ -30,7 +30,14 @@ KEYWORDS = 100_000
 
 async def idle_scan_ms(stores: Stores) -> float:
     due, times = (
-        DueTrackers(stores.settings, stores.events, stores.pools, stores.trackers, stores.parked),
+        DueTrackers(
+            stores.settings,
+            stores.events,
+            stores.pools,
+            stores.trackers,
+            stores.standings,
+            stores.parked,
+        ),
         [],
     )
     for _ in range(300):

@@ -8,6 +8,8 @@ import typer
 from serpherd_cli import backups, demo, operate, up, worker
 from serpherd_cli.commands import (
     anchors,
+    backlinks,
+    channels,
     keyword_imports,
     keywords,
     many_keywords,
@@ -38,6 +40,7 @@ app.command(rich_help_panel=USE)(search.search)
 app.command(rich_help_panel=USE)(status.status)
 app.command(rich_help_panel=USE)(users.usage)
 app.add_typer(anchors.app, name="anchors", rich_help_panel=USE)
+app.add_typer(backlinks.app, name="backlinks", rich_help_panel=USE)
 keywords.app.add_typer(keyword_imports.app)
 keywords.app.add_typer(many_keywords.app)
 app.add_typer(keywords.app, name="keywords", rich_help_panel=USE)
@@ -45,6 +48,8 @@ app.add_typer(projects.app, name="projects", rich_help_panel=USE)
 app.command(rich_help_panel=USE)(projects.locations)
 app.add_typer(tasks.tasks, name="tasks", rich_help_panel=USE)
 app.add_typer(tasks.batches, name="batches", rich_help_panel=USE)
+app.add_typer(channels.channels, name="channels", rich_help_panel=USE)
+app.add_typer(channels.deliveries, name="deliveries", rich_help_panel=USE)
 app.add_typer(users.keys, name="keys", rich_help_panel=USE)
 
 app.add_typer(servers.servers, name="servers", rich_help_panel=ADMINISTER)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Any, Literal, TypedDict
 
+from serpherd.models.backlinks import LinkStatus
+from serpherd.models.channels import Topic
 from serpherd.models.search_options import SearchArguments
 from serpherd.models.tracking import Feature, Movement
 
@@ -72,6 +74,22 @@ class AnchorTracking(AnchorFields, Schedule, total=False):
     project_id: str | None
 
 
+class BacklinkTracking(Schedule, total=False):
+    target: str | None
+    anchor: str | None
+    project_id: str | None
+
+
+class BacklinkChange(BacklinkTracking, total=False):
+    page: str
+
+
+class ChannelFields(TypedDict, total=False):
+    name: str | None
+    topics: Sequence[Topic]
+    timezone: str
+
+
 class Filters(TypedDict, total=False):
     tag: str | None
     status: Literal[0, 1] | None
@@ -80,6 +98,11 @@ class Filters(TypedDict, total=False):
 
 class TrackerFilter(Filters, total=False):
     project_id: str | None
+
+
+class BacklinkFilter(TrackerFilter, total=False):
+    link_status: LinkStatus | Literal["unchecked"] | None
+    target_broken: bool | None
 
 
 class ReportFilter(Filters, total=False):
@@ -96,8 +119,8 @@ class KeywordFilter(TrackerFilter, ReportFilter, total=False):
     feature: Feature | None
 
 
-class Where(KeywordFilter, total=False):
-    """The trackers for a change to many. Anchors take only the filters of `TrackerFilter`."""
+class Where(KeywordFilter, BacklinkFilter, total=False):
+    """The trackers for a change to many. Each kind takes the filters of its own list."""
 
     ids: Sequence[str]
     all: bool

@@ -17,7 +17,9 @@ from serpherd_console.guards import HEADERS, HOME
 from serpherd_console.pages import (
     account,
     anchors,
+    backlinks,
     batches,
+    channels,
     fleet,
     imports,
     keywords,
@@ -36,7 +38,7 @@ from serpherd_console.visits import require_same_origin
 # `imports` goes before `keywords`, which would take its pages' names for ids.
 PAGES = (
     *(login, overview, search, batches, tasks, projects, reports, imports, keywords, anchors),
-    *(fleet, proxies, users, account),
+    *(backlinks, channels, fleet, proxies, users, account),
 )
 
 

@@ -65,6 +65,11 @@ def status(code: int) -> str:
     return STATUSES.get(code, str(code))
 
 
+def address(url: str) -> str:
+    """A URL as people say it."""
+    return url.removeprefix("https://").removeprefix("http://")
+
+
 def indented(value: object) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False)
 
@@ -72,7 +77,7 @@ def indented(value: object) -> str:
 FILTERS = {
     each.__name__: each
     for each in (
-        *(number, rate, figure, counted, percent, status, feature, indented),
+        *(number, rate, figure, counted, percent, status, feature, address, indented),
         *(duration, age, relative, exact, day),
     )
 }

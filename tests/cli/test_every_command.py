@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from serpherd_cli.main import app
 from tests.kit.waiting import until
+from tests.services.ingest.test_access import MAIL
 
 
 @pytest.fixture
@@ -16,10 +17,10 @@ async def run(new_user):
     admin = await new_user(role=0)
     env = {"SERPHERD_URL": admin.url, "SERPHERD_API_KEY": admin.key}
 
-    async def invoke(*args, stdin=None):
+    async def invoke(*args, stdin=None, code=0):
         words = [str(arg) for arg in args]
         ran = await asyncio.to_thread(CliRunner().invoke, app, words, stdin, env, False)
-        assert ran.exit_code == 0, ran.output
+        assert ran.exit_code == code, ran.output
         return json.loads(ran.stdout) if "--json" in args else ran.stdout
 
     return invoke
@@ -154,3 +155,30 @@ async def test_projects_imports_and_changes_to_many(run, user):
     assert (await run("keys", "add", "--read-only", "--json"))["read_only"]
     await run("projects", "remove", project["id"], "--yes")
     assert await run("projects", "list", "--json") == []
+
+
+async def test_backlinks_channels_and_deliveries(run):
+    sheet = "page,target,anchor\nb.example/1,shop.example,tea\nb.example/2,shop.example,"
+    done = await run("backlinks", "import", "-", "--tag", "paid", "--json", stdin=sheet)
+    [link] = await run("backlinks", "add", "b.example/3", "--target", "shop.example", "--json")
+    assert (await run("backlinks", "edit", link["id"], "--anchor", "x", "--json"))[0][
+        "anchor"
+    ] == "x"
+    assert (await run("backlinks", "edit-many", "--tag", "paid", "--pause", "--json"))["count"] == 2
+    assert (await run("backlinks", "list", "--status", "unchecked")).count("paused") == 2
+    assert (await run("backlinks", "summary", "--json"))["unchecked"] == 3
+    assert "https://b.example/2" in await run("backlinks", "export", "--of", "settings")
+    assert await run("backlinks", "history", link["id"], "--json") == []
+    ran = await run("backlinks", "run", "--all", "--json")
+    assert ran["count"] + ran["skipped_count"] == 3
+    assert (await run("backlinks", "undo", done["import_id"], "--yes", "--json"))["created"] == 2
+    assert (await run("backlinks", "remove", "--id", link["id"], "--yes", "--json"))["count"] == 1
+
+    [channel] = await run("channels", "add", "-", "--json", stdin=MAIL)
+    await run("channels", "edit", channel["id"], "--name", "Team", "--topic", "changes,servers")
+    assert re.search("Team +email +changes, servers", await run("channels", "list"))
+    assert "failed" in await run("channels", "test", channel["id"], code=1)
+    [sent] = await run("deliveries", "list", "--state", "failed", "--json")
+    assert "Connection refused" in await run("deliveries", "show", sent["id"])
+    await run("channels", "remove", channel["id"], "--yes")
+    assert await run("deliveries", "redeliver", "--failed", "--json") == {"count": 1}

@@ -7,6 +7,7 @@ from aiohttp import web
 from selectolax.lexbor import LexborHTMLParser
 
 from tests.kit.worker import success
+from tests.services.ingest.test_access import MAIL
 
 WHERE = {"engines": "google", "devices": "desktop"}
 
@@ -270,3 +271,53 @@ async def test_a_bad_file_stops_the_typed_keywords_too(visitor, user):
 
     assert (reply.status_code, "row 2" in reply.text) == (422, True)
     assert await user.items("/keywords") == []
+
+
+async def test_a_found_link_is_watched_with_one_click_and_a_file_is_previewed(
+    visitor, user, new_worker
+):
+    async def script(task):
+        match = {
+            "key": "tea",
+            "link": "https://a.example/",
+            "page": "https://b.example/1",
+            "text": "Tea",
+        }
+        return {"result_status": 1, "search_data": {"anchor_text": [match]}}
+
+    await new_worker(script)
+    browser, task = await visitor(user), await user.anchors("b.example", "tea")
+    button = LexborHTMLParser((await browser.get(f"tasks/{task['task_id']}")).text).css_first(
+        ".results form"
+    )
+    fields = {each.attributes["name"]: each.attributes["value"] for each in button.css("input")}
+    assert "The link is watched." in text(await send(browser, "backlinks/new", **fields), "main")
+    [link] = await user.items("/backlinks")
+    assert (link["page"], link["target"], link["anchor"]) == (
+        "https://b.example/1",
+        "https://a.example/",
+        "Tea",
+    )
+
+    file = {"file": ("links.csv", b"Source url,Target url\nb.example/2,a.example")}
+    previewed = await browser.post("backlinks/import", data={"preview": "1"}, files=file)
+    assert "1 new" in previewed.text and len(await user.items("/backlinks")) == 1
+    await browser.post("backlinks/import", files=file)
+    assert "2 backlinks paused" in text(
+        await send(browser, "backlinks", action="pause", everything="on"), "main"
+    )
+
+
+async def test_a_channel_is_added_tested_and_found_in_the_log(visitor, user):
+    browser = await visitor(user)
+    refused = await send(browser, "channels", 422, url="https://a.example/s3cret", topics="changes")
+    assert "mailto://" in text(refused, "#f-url-help") and "s3cret" not in refused.html
+    await send(browser, "channels", url=MAIL, name="Team", topics="changes")
+    [channel] = await user.items("/channels")
+    await send(browser, f"channels/{channel['id']}", url="", name="Us", topics="weekly_report")
+    assert (await user.get(f"/channels/{channel['id']}"))["topics"] == ["weekly_report"]
+    assert "Connection refused" in text(
+        await send(browser, f"channels/{channel['id']}/test", 424), ".bad"
+    )
+    log = await send(browser, "deliveries/redeliver?kind=channel")
+    assert "Sending 1 delivery again." in text(log, "main") and "To Us" in text(log, "#deliveries")

@@ -108,7 +108,7 @@ class Api:
     async def reset(self, stores):
         for server in await self.items("/servers"):
             await self.delete(f"/servers/{server['id']}")
-        for name in ("keywords", "anchors", "projects", "imports"):
+        for name in ("keywords", "anchors", "backlinks", "projects", "imports", "channels"):
             await stores.mongo.database[name].delete_many({})
         while left := await stores.pools.unfinished_ids():
             await stores.events.apply(lifecycle.cancel, left)

@@ -12,6 +12,7 @@ from serpherd_core.domain.tasks.events import TaskCreated, TaskFailed
 from serpherd_core.domain.tasks.kinds import identity
 from serpherd_core.domain.tasks.task import Task
 from serpherd_core.domain.tracking.trackers import Keyword
+from serpherd_scheduler.alerter import Alerter
 from serpherd_scheduler.check_recorder import CheckRecorder
 
 TODAY = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
@@ -42,10 +43,13 @@ async def runs_of(stores, keyword, *checks):
     return runs
 
 
+def recorder_of(s):
+    alerter = Alerter(s.settings, s.transactions, s.notices, s.channels, s.projects, s.pools)
+    return CheckRecorder(s.settings, s.events, s.trackers, s.checks, s.standings, alerter)
+
+
 async def record(s, runs):
-    await CheckRecorder(s.settings, s.events, s.trackers, s.checks, s.standings, s.notices).record(
-        runs
-    )
+    await recorder_of(s).record(runs)
 
 
 async def checked(stores, keyword, *checks):

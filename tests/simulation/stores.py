@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from serpherd_core.domain import ids
 from serpherd_core.domain.fleet import Counters, Fleet
 from serpherd_core.domain.pacing.ways import ProxyPool
-from serpherd_core.domain.tasks.events import WebhookFailed
 from serpherd_core.domain.tasks.lanes import Lane
 from serpherd_core.domain.times import after
 from serpherd_core.runtime import clock
@@ -39,7 +38,7 @@ class MemoryStores:
         self.servers, self.ledger, self.users = Servers(self), Ledger(self), Users(self)
         self.redis, self.proxies = Redis(self), Proxies(self)
         self.paces, self.offers = Unused(), Unused()
-        self.answers, self.parked = Answers(self), None
+        self.answers, self.parked, self.channels = Answers(self), None, None
         self.cache = Cache(self.redis, self.answers, settings.cache_seconds)
         self.batches = Batches(self.pools, self.finished, self.parked)
         projections = self.pools, self.finished, self.deliveries
@@ -239,12 +238,11 @@ class Notices(Store):
         await self.step()
         return [self.rows[each] for each in notice_ids if each in self.rows]
 
-    async def record_try(self, notice, outcome):
+    async def record_try(self, notice):
         await self.step()
-        retry_at = outcome.retry_at if isinstance(outcome, WebhookFailed) else None
+        retry_at = notice.deliver_at
         if self.rows[notice.id].deliver_at:
-            tries = (*notice.tries, outcome)
-            self.rows[notice.id] = replace(notice, deliver_at=retry_at, tries=tries)
+            self.rows[notice.id] = notice
         await self.step()
         deliveries = self.all.deliveries
         if not retry_at:

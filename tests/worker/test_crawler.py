@@ -7,6 +7,7 @@ from urllib.parse import urldefrag, urljoin
 import pytest
 from aiohttp import web
 
+from serpherd.models.crawls import crawl_gaps
 from serpherd_worker.crawl import download, parser
 from serpherd_worker.crawl.crawler import CrawlBudget
 from tests.worker.rig import crawl, free_port, redirect, site
@@ -231,3 +232,62 @@ async def test_the_python_docs_give_the_same_links_as_an_independent_parser_find
     assert {(m["key"], m["page"], m["link"]) for m in data["anchor_text"]} == expected
     assert {key for key, _, _ in expected} == set(keys)
     assert data["pages_read"] == len(read) > 40
+
+
+async def test_what_a_crawl_did_not_see_is_counted_by_its_cause():
+    pages = {"/": to("/1", "/2", "/no/1", "/no/2", "/3", "/4"), "/1": {"status": 500}, "/2": TEA}
+    pages["/robots.txt"] = {"text": "User-agent: *\nDisallow: /no"}
+    async with site(pages) as served:
+        result = await crawl(served.url, "tea", budget=CrawlBudget(pages=3))
+    assert crawl_gaps(result["search_data"]) == (
+        "Pages read: 2; 1 could not be read; 2 forbidden by robots.txt; 2 left when the budget ran "
+        "out. The site may hold more links."
+    )
+
+
+async def test_known_pages_are_read_first_even_if_the_first_page_is_gone():
+    async with site({"/known": TEA, "/sitemap.xml": {"text": "http://x.example/"}}) as served:
+        known = [f"{served.url}/{name}" for name in ("", "known", "lost")]
+        result = await crawl(served.url, "tea", known_pages=known)
+    assert pages_with_matches(result, served) == ["/known"]
+    assert sorted(result["search_data"]["known_pages_read"]) == known
+
+
+@pytest.mark.parametrize("form", ["{};jsessionid=ID", "{}?PHPSESSID=ID", "{}?sessionid=ID&a=1"])
+async def test_a_new_session_id_on_every_reply_makes_no_new_pages(form):
+    async def page(request):
+        paths = (form.format(path) for path in ("/", "/a", "/b", "/c"))
+        text = to(*paths) + TEA * request.path.startswith("/c")
+        return web.Response(
+            text=text.replace("=ID", f"={len(served.paths)}"), content_type="text/html"
+        )
+
+    async with site(page) as served:
+        data = (await crawl(served.url + "/?a=1" * form.endswith("1"), "tea"))["search_data"]
+    assert (data["pages_read"], len(data["anchor_text"])) == (4, 1)
+
+
+async def test_headers_and_robots_txt_are_read_as_a_browser_would():
+    replies = {
+        b"/robots.txt": b"200 OK\r\n\r\nSitemap: /en/sitemap.xml",
+        b"/": b"302 Found\r\nLocation: /gr\xf8n\r\n\r\n",
+        b"/gr%F8n": b"200 OK\r\nX-Long: " + b"a" * 12_000 + b"\r\n\r\n" + TEA.encode(),
+    }
+    asked = []
+
+    async def answer(reader, writer):
+        asked.append((await reader.readuntil(b"\r\n\r\n")).split()[1])
+        writer.write(b"HTTP/1.0 " + replies.get(asked[-1], b"404 No\r\n\r\n"))
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/"
+        assert (await crawl(url, "tea"))["result_status"] == 1
+    assert asked == [*replies, b"/en/sitemap.xml"]
+
+
+async def test_a_wordy_anubis_wall_is_a_captcha():
+    async with site(
+        {"/": '<script id="anubis_challenge">{}</script>' + "<p>Why? " * 500}
+    ) as served:
+        assert (await crawl(served.url, "tea"))["result_status"] == -3

@@ -6,6 +6,7 @@ The names below are public. Every submodule is internal.
 from serpherd_worker.egress import Egress
 from serpherd_worker.protocol import (
     AnchorTask,
+    BacklinkTask,
     CaptchaError,
     GeoLocation,
     KeywordTask,
@@ -19,6 +20,7 @@ from serpherd_worker.server import Worker
 
 __all__ = [
     "AnchorTask",
+    "BacklinkTask",
     "CaptchaError",
     "Egress",
     "GeoLocation",

@@ -12,11 +12,11 @@ import structlog
 from yarl import URL
 
 from serpherd_worker.egress import NETWORK_ERRORS, Egress
-from serpherd_worker.protocol import Result, Status, Task, TaskError, result_body
+from serpherd_worker.protocol import AnyTask, Result, Status, TaskError, result_body
 from serpherd_worker.proxy_check import is_unusable
 
-T = TypeVar("T", bound=Task)
-Handler = Callable[[Task, Egress], Awaitable[Result]]
+T = TypeVar("T", bound=AnyTask)
+Handler = Callable[[AnyTask, Egress], Awaitable[Result]]
 
 # A late success still completes its task, so outlast a restart or an outage of the master.
 POST_PAST_DEADLINE_SECONDS = 3600
@@ -26,7 +26,7 @@ LONGEST_PAUSE_SECONDS = 5
 log = structlog.get_logger()
 
 
-async def work(handle: Handler, task: Task, egress: Egress) -> bytes:
+async def work(handle: Handler, task: AnyTask, egress: Egress) -> bytes:
     """Run the handler, and give the body to post."""
     result = await run(handle, task, egress)
     try:
@@ -37,7 +37,7 @@ async def work(handle: Handler, task: Task, egress: Egress) -> bytes:
         return result_body(task, failure, egress.issued)
 
 
-async def _is_proxy_at_fault(task: Task, egress: Egress) -> bool:
+async def _is_proxy_at_fault(task: AnyTask, egress: Egress) -> bool:
     if not egress.issued or ((own := asyncio.current_task()) and own.cancelling()):
         return False
     try:
@@ -62,7 +62,7 @@ async def run(handle: Callable[[T, Egress], Awaitable[Result]], task: T, egress:
     return _redacted(task, result, egress)
 
 
-def _failure(task: Task, error: Exception, egress: Egress) -> Result:
+def _failure(task: AnyTask, error: Exception, egress: Egress) -> Result:
     if isinstance(error, TaskError):
         return Result(error.status, error=str(error))
     # The text of an unforeseen error may hold anything, so only the log gets it.
@@ -73,7 +73,7 @@ def _failure(task: Task, error: Exception, egress: Egress) -> Result:
     )
 
 
-def _redacted(task: Task, result: Result, egress: Egress) -> Result:
+def _redacted(task: AnyTask, result: Result, egress: Egress) -> Result:
     """The result, with the proxy's password removed from its error."""
     if result.error:
         result = replace(result, error=egress.redact(result.error)[:500])
@@ -81,7 +81,7 @@ def _redacted(task: Task, result: Result, egress: Egress) -> Result:
     return result
 
 
-async def report(master: aiohttp.ClientSession, task: Task, body: bytes) -> None:
+async def report(master: aiohttp.ClientSession, task: AnyTask, body: bytes) -> None:
     """Post a result. If it is rejected as invalid, post an error, to free the lease at once."""
     status = await _post(master, task, body)
     if status is None or status >= 300:
@@ -91,7 +91,7 @@ async def report(master: aiohttp.ClientSession, task: Task, body: bytes) -> None
         await _post(master, task, result_body(task, failure, None))
 
 
-async def _post(master: aiohttp.ClientSession, task: Task, body: bytes) -> int | None:
+async def _post(master: aiohttp.ClientSession, task: AnyTask, body: bytes) -> int | None:
     """Post with retries. Gives the final HTTP status, or None if the retries ran out."""
     url = URL(task.webhook_url, encoded=True)
     headers = {"Content-Type": "application/json"}

@@ -1,10 +1,11 @@
-"""The bundled worker: the crawler and the keyword back ends, on the worker library."""
+"""The bundled worker: the crawler, backlinks and the keyword back ends."""
 
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from serpherd_worker.backlinks.checker import BacklinkChecker
 from serpherd_worker.browser.pool import BrowserPool
 from serpherd_worker.crawl.anchors import find_anchors
 from serpherd_worker.crawl.crawler import CrawlBudget
@@ -44,7 +45,11 @@ class WorkerOptions:
 async def bundled_worker(
     options: WorkerOptions, secret: str, slots: int = 10
 ) -> AsyncIterator[Worker]:
-    async with bundled_search(options) as keywords:
+    async with (
+        _browser(options) as pool,
+        _search(options, pool) as keywords,
+        aclosing(BacklinkChecker(pool)) as checker,
+    ):
 
         async def refuse(task: Task) -> str | None:
             return None if isinstance(task, AnchorTask) else await keywords.refusal(task)
@@ -54,11 +59,26 @@ async def bundled_worker(
                 return await find_anchors(task, egress, options.budget)
             return await keywords.run(task, egress)
 
-        yield Worker(handle, secret=secret, slots=slots, refuse=refuse)
+        yield Worker(handle, secret=secret, slots=slots, refuse=refuse, backlinks=checker.check)
 
 
 @asynccontextmanager
 async def bundled_search(options: WorkerOptions) -> AsyncIterator[KeywordSearch]:
+    async with _browser(options) as pool, _search(options, pool) as keywords:
+        yield keywords
+
+
+@asynccontextmanager
+async def _browser(options: WorkerOptions) -> AsyncIterator[BrowserPool | None]:
+    pool = BrowserPool(options.browser_path, options.browser_pages)
+    try:
+        yield pool if options.browser else None
+    finally:
+        await pool.close()
+
+
+@asynccontextmanager
+async def _search(options: WorkerOptions, pool: BrowserPool | None) -> AsyncIterator[KeywordSearch]:
     """The back ends in order of preference: the operator's own, the paid one, then scraping."""
     sites = EngineSites(options.engine_urls, options.direct)
     unread = UnreadablePages(options.unread_dir)
@@ -69,9 +89,7 @@ async def bundled_search(options: WorkerOptions) -> AsyncIterator[KeywordSearch]
             backends.append(local := LocalSearch(options.local_site, options.budget))
             exits.callback(local.close)
         backends += [*_services(options), DirectSearch(sites, unread)]
-        if options.browser:
-            pool = BrowserPool(options.browser_path, options.browser_pages)
-            exits.push_async_callback(pool.close)
+        if pool:
             backends.append(browser := BrowserSearch(pool, sites, unread))
         yield KeywordSearch(backends, options.best_effort, browser)
 

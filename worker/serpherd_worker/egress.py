@@ -1,20 +1,17 @@
 """A task's way out to the web: through its proxy, and only to addresses that are allowed."""
 
 import asyncio
-import errno
-import socket
 from base64 import b64encode
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from ipaddress import ip_address
 from urllib.parse import quote
 
 import aiohttp
 import aiohttp_socks
 from yarl import URL
 
-from serpherd_core.net.addresses import Network, is_allowed
-from serpherd_core.net.outbound import ForbiddenAddressError, vetted_sockets
+from serpherd_core.net.addresses import Network
+from serpherd_core.net.outbound import HEADER_BYTES, vetted_addresses, vetted_sockets
 from serpherd_worker.protocol import Proxy, TaskError
 
 USER_AGENT = "Mozilla/5.0 (compatible; Serpherd/1.0)"
@@ -37,7 +34,7 @@ class Egress:
         self.issued: Proxy | None = None
         self._master = master
         self._proxy_url = proxy_url
-        self._allowed = allowed
+        self.allowed = allowed
         self._asking = asyncio.Lock()
 
     async def proxy(self) -> Proxy | None:
@@ -55,7 +52,7 @@ class Egress:
         socks = proxy is not None and proxy.scheme == "socks5"
         connector: aiohttp.TCPConnector
         if proxy is None:
-            connector = aiohttp.TCPConnector(socket_factory=vetted_sockets(self._allowed))
+            connector = aiohttp.TCPConnector(socket_factory=vetted_sockets(self.allowed))
         elif socks:
             connector = aiohttp_socks.ProxyConnector(
                 proxy.host, proxy.port, username=proxy.username, password=proxy.password
@@ -68,6 +65,8 @@ class Egress:
             middlewares=[self._vet] if proxy else [],
             headers={"User-Agent": USER_AGENT},
             timeout=aiohttp.ClientTimeout(sock_connect=10),
+            max_line_size=HEADER_BYTES,
+            max_field_size=HEADER_BYTES,
         ) as session:
             yield session
 
@@ -84,11 +83,7 @@ class Egress:
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
         """Refuse a forbidden host, at each redirect too. Resolve it here, as a proxy connects."""
-        host = request.url.raw_host
-        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-        if not all(is_allowed(ip_address(info[4][0]), self._allowed) for info in found):
-            reason = f"{host} is not a public address, and not in SERPHERD_ALLOW_NETWORKS"
-            raise ForbiddenAddressError(errno.EACCES, reason)
+        await vetted_addresses(request.url.raw_host, self.allowed)
         return await send(request)
 
 

@@ -85,9 +85,22 @@ class AnchorTask(_TaskBase, frozen=True):
     anchor_key: list[str]
     url: str | None = None
     target: str | None = None
+    known_pages: list[str] = []
 
 
-Task = KeywordTask | AnchorTask
+class BacklinkTask(_TaskBase, frozen=True):
+    path: ClassVar[str] = "/backlinks/check"
+
+    domain: str
+    page: str
+    targets: list[str]
+    anchors: list[str] = []
+    created_at: AwareDatetime
+
+
+Task = KeywordTask | AnchorTask  # what every worker's handler is given
+AnyTask = Task | BacklinkTask
+KINDS: dict[str, type[AnyTask]] = {k.path: k for k in (KeywordTask, AnchorTask, BacklinkTask)}
 
 
 @dataclass(frozen=True)
@@ -98,7 +111,7 @@ class Result:
 
 
 def result_body(
-    task: Task, result: Result, proxy: Proxy | None, proxy_failed: bool = False
+    task: AnyTask, result: Result, proxy: Proxy | None, proxy_failed: bool = False
 ) -> bytes:
     """The JSON to post. Raises TaskError for a result that the master could not accept."""
     echoed = {"task_id", "keyword", "engine", "device", "domain", "anchor_key"}

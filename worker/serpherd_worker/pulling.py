@@ -13,12 +13,11 @@ from pydantic import ValidationError
 
 from serpherd_core.net.pulling import Dispatch, Dispatches
 from serpherd_worker.egress import NETWORK_ERRORS, describe
-from serpherd_worker.protocol import AnchorTask, KeywordTask, Task
+from serpherd_worker.protocol import KINDS
 from serpherd_worker.slots import Answer, Slots
 
 log = structlog.get_logger()
 
-KINDS: dict[str, type[Task]] = {kind.path: kind for kind in (KeywordTask, AnchorTask)}
 ANSWER_SECONDS = 8  # the master holds a request for 4 s
 LAST_WORDS_SECONDS = 2
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.1, 2

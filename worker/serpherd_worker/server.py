@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
@@ -19,11 +19,11 @@ from serpherd_core.net.addresses import Network
 from serpherd_core.net.signing import WRONG_SECRET
 from serpherd_core.runtime import logs
 from serpherd_core.runtime.settings import Environment, load
-from serpherd_worker import attempt
+from serpherd_worker.egress import Egress
 from serpherd_worker.listening import listening
-from serpherd_worker.protocol import AnchorTask, KeywordTask, Task
+from serpherd_worker.protocol import KINDS, AnyTask, BacklinkTask, Result, Task
 from serpherd_worker.pulling import Puller
-from serpherd_worker.slots import Refusal, Slots
+from serpherd_worker.slots import Slots
 
 WARNING_SECONDS = 60  # between two records of a wrong signature
 
@@ -43,16 +43,18 @@ class Worker:
     """Serves the worker protocol around `handle`, an async function from task to result.
 
     `refuse` sees each task first, and returns a reason if this worker cannot do it.
+    Backlink tasks go to `backlinks` instead, and are refused without it.
     At shutdown, running tasks get `grace` seconds to finish.
     """
 
     def __init__(
         self,
-        handle: attempt.Handler,
+        handle: Callable[[Task, Egress], Awaitable[Result]],
         *,
         secret: str,
         slots: int = 10,
-        refuse: Refusal | None = None,
+        refuse: Callable[[Task], str | Awaitable[str | None] | None] | None = None,
+        backlinks: Callable[[BacklinkTask, Egress], Awaitable[Result]] | None = None,
         grace: float = 10,
         allow_networks: Sequence[Network] | None = None,
     ) -> None:
@@ -61,7 +63,19 @@ class Worker:
         if allow_networks is None:
             allow_networks = load(Environment).allow_networks
         self._secret, self._verifier = secret, verifier(secret)
-        self._slots = Slots(handle, slots, refuse, grace, allow_networks)
+
+        def refuse_any(task: AnyTask) -> str | Awaitable[str | None] | None:
+            if isinstance(task, BacklinkTask):
+                return None if backlinks else "This worker does not check backlinks."
+            return refuse(task) if refuse else None
+
+        def handle_any(task: AnyTask, egress: Egress) -> Awaitable[Result]:
+            if not isinstance(task, BacklinkTask):
+                return handle(task, egress)
+            assert backlinks
+            return backlinks(task, egress)
+
+        self._slots = Slots(handle_any, slots, refuse_any, grace, allow_networks)
         self._warn_at = 0.0
 
     def run(self, host: str = "127.0.0.1", port: int = 8100) -> None:
@@ -81,7 +95,7 @@ class Worker:
         async with outbound.session() as master:
             app = web.Application()
             app.router.add_get("/health", self._health)
-            for kind in (KeywordTask, AnchorTask):
+            for kind in KINDS.values():
                 app.router.add_post(kind.path, partial(self._receive, kind, master))
             async with listening(app, host, port) as url:
                 try:
@@ -126,7 +140,7 @@ class Worker:
         return web.json_response(state, status=503 if self._slots.is_stopping else 200)
 
     async def _receive(
-        self, kind: type[Task], master: aiohttp.ClientSession, request: web.Request
+        self, kind: type[AnyTask], master: aiohttp.ClientSession, request: web.Request
     ) -> web.Response:
         body = await request.read()
         if (refusal := self._unsigned(request, body)) is not None:

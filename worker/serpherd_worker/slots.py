@@ -14,9 +14,9 @@ from pydantic import ValidationError
 from serpherd_core.net.addresses import Network
 from serpherd_worker import attempt
 from serpherd_worker.egress import Egress
-from serpherd_worker.protocol import Task, faults
+from serpherd_worker.protocol import AnyTask, faults
 
-Refusal = Callable[[Task], str | Awaitable[str | None] | None]
+Refusal = Callable[[AnyTask], str | Awaitable[str | None] | None]
 
 # A signature is good for five minutes either side of its time, so no copy can come later.
 REMEMBER_LEASE_SECONDS = 600
@@ -34,7 +34,7 @@ class Answer(NamedTuple):
 class Slots:
     _handle: attempt.Handler
     count: int
-    _refuse: Refusal | None
+    _refuse: Refusal
     _grace: float
     _allowed: Sequence[Network]
 
@@ -48,12 +48,14 @@ class Slots:
     def busy(self) -> int:
         return len(self._working)
 
-    async def offer(self, kind: type[Task], body: bytes, master: aiohttp.ClientSession) -> Answer:
+    async def offer(
+        self, kind: type[AnyTask], body: bytes, master: aiohttp.ClientSession
+    ) -> Answer:
         try:
             task = kind.model_validate_json(body)
         except ValidationError as error:
             return Answer(422, f"The worker cannot read this task: {faults(error)}")
-        reason = self._refuse(task) if self._refuse else None
+        reason = self._refuse(task)
         if inspect.isawaitable(reason):
             reason = await reason
 
@@ -75,7 +77,7 @@ class Slots:
         while next(iter(self._leases.values())) < now - REMEMBER_LEASE_SECONDS:
             self._leases.popitem(last=False)
 
-    def _start(self, task: Task, master: aiohttp.ClientSession) -> None:
+    def _start(self, task: AnyTask, master: aiohttp.ClientSession) -> None:
         egress = Egress(master, task.proxy_url, self._allowed)
         work = asyncio.create_task(attempt.work(self._handle, task, egress))
         self._working.add(work)

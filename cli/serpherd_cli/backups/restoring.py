@@ -18,7 +18,7 @@ from serpherd_core.domain.tasks.events import DispatchRefused, Event
 from serpherd_core.domain.tasks.task import Task
 from serpherd_core.runtime.settings import Settings, load
 from serpherd_core.stores.all import Stores
-from serpherd_core.stores.dumps import COLLECTIONS, TABLES, Dumps
+from serpherd_core.stores.dumps import COLLECTIONS, SINCE, TABLES, Dumps
 from serpherd_core.stores.schema import fingerprint, prepare
 
 
@@ -68,7 +68,7 @@ class Restore:
         raise BackupError(
             f"Set {SECRET_KEY} to the key of the installation that {self.file} is from. If that "
             "key is lost, add --new-key: every webhook secret then changes, servers need new "
-            "secrets, and proxies their passwords again."
+            "secrets, proxies their passwords again, and channels are removed."
         )
 
     async def _fill(self, settings: Settings) -> int:
@@ -83,7 +83,7 @@ class Restore:
             await dumps.begin_restore()
             await stores.redis.if_up(stores.redis.client.flushdb)  # it points to other answers
             with ZipFile(self.file) as archive:
-                for name in COLLECTIONS:
+                for name in (n for n in COLLECTIONS if self._manifest.schema >= SINCE.get(n, 0)):
                     for documents in pages_of(archive, f"mongodb/{name}.bson"):
                         await dumps.add_documents(name, documents)
                 for table in TABLES:

@@ -43,10 +43,10 @@ def _list(session: "Session", found: "list[TrackedAnchor]") -> None:
 
     session.listing(
         found,
-        ("Id", "Site", "Keys", "Last check", "Links", "Next run"),
+        ("Id", "Site", "Keys", "Last check", "Links", "Next run", "Note"),
         lambda a: (
             *(a.id, a.domain, a.anchor_key, a.check_status and status(a.check_status)),
-            *(a.link_count, a.next_run_at or status("paused")),
+            *(a.link_count, a.next_run_at or status("paused"), a.note),
         ),
         "No anchors are tracked. Start with `serpherd anchors add`.",
     )
@@ -118,8 +118,8 @@ def history(session: "Session", anchor_id: str, limit: o.Limit = 20) -> None:
 
     session.listing(
         session.client.anchor_history(anchor_id, limit=limit),
-        ("Checked", "Status", "Links", "Cut short"),
-        lambda check: (check.checked_at, status(check.status), len(check.matches), check.truncated),
+        ("Checked", "Status", "Links", "Note"),
+        lambda check: (check.checked_at, status(check.status), len(check.matches), check.note),
     )
 
 

@@ -11,6 +11,7 @@ from serpherd_cli.commands.search_options import Fields, with_search_options
 from serpherd_cli.commands.tracker_options import with_tracking_options
 
 if TYPE_CHECKING:
+    from serpherd.models.tracking import TrackerImport
     from serpherd_cli.commands.session import Session
 
 app = typer.Typer()
@@ -20,7 +21,7 @@ File = Annotated[
 ]
 
 
-def _file_options(
+def file_options(
     project: o.ProjectId = None,
     columns: Annotated[
         list[str] | None,
@@ -41,7 +42,7 @@ def _file_options(
 @subcommand(app, "import")
 @with_search_options
 @with_tracking_options
-@with_options("options", _file_options)
+@with_options("options", file_options)
 def import_file(
     session: "Session",
     search: Fields,
@@ -56,6 +57,10 @@ def import_file(
         done = session.client.import_keywords(
             content, update=update, **search, **tracking, **options
         )
+    show_import(session, done)
+
+
+def show_import(session: "Session", done: "TrackerImport") -> None:
     repeats = [f"{each.row} (as {each.same_as})" for each in done.repeated_rows]
     session.record(
         done,
@@ -77,7 +82,7 @@ def import_file(
 @subcommand(app, "import-history")
 @with_search_options
 @with_tracking_options
-@with_options("options", _file_options)
+@with_options("options", file_options)
 def import_history(
     session: "Session",
     search: Fields,

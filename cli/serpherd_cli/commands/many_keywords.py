@@ -17,57 +17,67 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-def _named(
-    ids: Annotated[list[str] | None, typer.Option("--id", help="A keyword. Repeatable.")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Every keyword of yours.")] = False,
+def named_trackers(
+    ids: Annotated[
+        list[str] | None, typer.Option("--id", help="One by its id. Repeatable.")
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="All of yours.")] = False,
 ) -> Fields:
     return o.given(ids=ids, all=everything or None)
 
 
 def _command(name: str) -> Callable[[Command], object]:
     """A command whose `named`, `filters` and `more_filters` are options."""
-    decorators = with_list_filters, with_report_filters, with_options("named", _named)
+    decorators = with_list_filters, with_report_filters, with_options("named", named_trackers)
     return lambda body: subcommand(app, name)(reduce(lambda f, add: add(f), decorators, body))
 
 
-def _where(*parts: Fields) -> Any:
+def where_of(*parts: Fields) -> Any:
     where = {name: value for part in parts for name, value in part.items()}
     if not where.keys() - {"over"}:
-        raise typer.BadParameter("name the keywords with --id, a filter or --all")
+        raise typer.BadParameter("name them with --id, a filter or --all")
     return where
 
 
-def _show(session: "Session", done: "TrackersChanged", verb: str) -> None:
+def show_changed(session: "Session", done: "TrackersChanged", verb: str) -> None:
     session.record(done, (verb, done.count), ("Skipped", done.skipped_count))
     for each in done.skipped[:10]:
         session.note(f'Skipped "{each.name}": {each.message}')
 
 
-@_command("edit-many")
-def edit_many(
-    session: "Session",
-    named: Fields,
-    filters: Fields,
-    more_filters: Fields,
+def changes_to_many(
     add_tag: Annotated[list[str] | None, typer.Option(help="Repeatable.")] = None,
     remove_tag: Annotated[list[str] | None, typer.Option(help="Repeatable.")] = None,
     resume: o.Active = None,
     schedule: o.Cron = None,
     timezone: o.Timezone = None,
     move_to: Annotated[str | None, typer.Option(help="A project's id.")] = None,
-) -> None:
-    """Tag, pause, resume, reschedule or move many keywords."""
+) -> Fields:
     fields = o.given(add_tags=add_tag, remove_tags=remove_tag, project_id=move_to)
     fields |= o.given(status=None if resume is None else int(resume))
-    fields |= o.given(schedule=schedule, timezone=timezone)
-    done = session.client.change_keywords(_where(named, filters, more_filters), **fields)
-    _show(session, done, "Changed")
+    return fields | o.given(schedule=schedule, timezone=timezone)
+
+
+@_command("edit-many")
+@with_options("fields", changes_to_many)
+def edit_many(
+    session: "Session",
+    named: Fields,
+    filters: Fields,
+    more_filters: Fields,
+    fields: Fields,
+) -> None:
+    """Tag, pause, resume, reschedule or move many keywords."""
+    done = session.client.change_keywords(where_of(named, filters, more_filters), **fields)
+    show_changed(session, done, "Changed")
 
 
 @_command("run-many")
 def run_many(session: "Session", named: Fields, filters: Fields, more_filters: Fields) -> None:
     """Check many keywords now."""
-    _show(session, session.client.run_keywords(_where(named, filters, more_filters)), "Queued")
+    show_changed(
+        session, session.client.run_keywords(where_of(named, filters, more_filters)), "Queued"
+    )
 
 
 @_command("remove-many")
@@ -75,6 +85,6 @@ def remove_many(
     session: "Session", named: Fields, filters: Fields, more_filters: Fields, yes: o.Yes = False
 ) -> None:
     """Stop tracking many keywords, and delete their history."""
-    where = _where(named, filters, more_filters)
+    where = where_of(named, filters, more_filters)
     session.confirm("Delete all of these keywords, and their history?", yes)
-    _show(session, session.client.delete_keywords(where), "Removed")
+    show_changed(session, session.client.delete_keywords(where), "Removed")

@@ -19,7 +19,7 @@ engines = group("See how fast each engine is searched, and limit it.")
 Name = Annotated[str | None, typer.Option(show_default="its address")]
 Serves = Annotated[
     list[str] | None,
-    typer.Option(help="An engine, anchor_text, or all. Repeatable.", show_default="all"),
+    typer.Option(help="An engine, anchor_text, backlink, or all. Repeatable.", show_default="all"),
 ]
 COLUMNS = ("Id", "Name", "Address", "Health", "Active", "Busy", "Weight", "Share", "Serves")
 ENGINE_COLUMNS = ("Engine", "Limit", "Learnt pace", "Captchas", "Waiting", "Done in")

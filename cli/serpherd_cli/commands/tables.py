@@ -12,12 +12,13 @@ from rich.table import Table
 from rich.text import Text
 
 from serpherd.models import Task, TaskEvent
-from serpherd.models.rows import SECTIONS, Row, sections
+from serpherd.models.rows import SECTIONS, Row, note_of, sections
 
 COLOURS = {
-    **dict.fromkeys(("completed", "up", "ranked", "active", "found"), "green"),
-    **dict.fromkeys(("failed", "down", "no_secret", "missing"), "red"),
+    **dict.fromkeys(("completed", "up", "ranked", "active", "found", "live", "delivered"), "green"),
+    **dict.fromkeys(("failed", "down", "no_secret", "missing", "removed", "page_gone"), "red"),
     **dict.fromkeys(("queued", "paused", "unranked"), "yellow"),
+    **dict.fromkeys(("nofollow", "noindex", "anchor_changed", "retrying"), "yellow"),
     "running": "cyan",
 }
 # These reorder the text after them. Other format characters, such as joiners, belong to words.
@@ -81,19 +82,20 @@ def subject(task: Task) -> str:
         return (
             f"{task.keyword} ({', '.join(filter(None, (task.engine, task.device, task.location)))})"
         )
-    return f"{', '.join(task.anchor_key or ())} on {task.domain}"
+    return f"{', '.join(task.anchor_key or task.targets or ())} on {task.page or task.domain}"
 
 
 def remark(task: Task) -> str:
     reason = task.error or task.waiting
     ignored = (task.search_data or {}).get("ignored")
+    note = note_of(task.search_data or {})
     notes = {
         f"not applied: {plain(ignored)}": ignored,
         "cached": task.cached,
-        "nothing found": task.result_status == -2,
-        "the crawl was cut short": (task.search_data or {}).get("truncated"),
+        "nothing found": task.result_status == -2 and not note,
+        note or "": note,
     }
-    return reason.message if reason else ", ".join(note for note in notes if notes[note])
+    return reason.message if reason else ", ".join(each for each in notes if notes[each])
 
 
 def headline(task: Task) -> Text:

@@ -16,7 +16,7 @@ tasks = group("Read, cancel and retry tasks.")
 batches = group("Follow, cancel and export the tasks of one request.")
 
 State = StrEnum("State", "queued running completed failed cancelled")
-Kind = StrEnum("Kind", "keyword anchor_text")
+Kind = StrEnum("Kind", "keyword anchor_text backlink all")
 
 
 def _list(session: "Session", found: "list[Task]") -> None:

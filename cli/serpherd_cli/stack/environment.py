@@ -27,7 +27,9 @@ def users_own() -> dict[str, str]:
     return {name: value for name, value in pairs if value and name.startswith(PREFIXES)}
 
 
-def defaults(address: str, callbacks_url: str, kept: Mapping[str, str]) -> dict[str, str]:
+def defaults(
+    address: str, callbacks_url: str, console_url: str, kept: Mapping[str, str]
+) -> dict[str, str]:
     """What a service gets unless the user says otherwise."""
     generated = {
         ADMIN_API_KEY: new_api_key(),
@@ -40,6 +42,7 @@ def defaults(address: str, callbacks_url: str, kept: Mapping[str, str]) -> dict[
         "SERPHERD_ADMIN_EMAIL": Settings.model_fields["admin_email"].default,
         "SERPHERD_ALLOW_NETWORKS": "127.0.0.0/8,::1/128" if is_private else "none",
         "SERPHERD_CALLBACKS_URL": callbacks_url,
+        "SERPHERD_CONSOLE_URL": console_url,
     }
 
 

@@ -128,11 +128,10 @@ class Stack:
         self._listeners = {
             n: (address, folder.port(n, address)) for n, address in addresses.items()
         }
-        callbacks_url = ports.http_url(
-            ports.from_elsewhere(self._address), folder.port("callbacks")
-        )
+        host = ports.from_elsewhere(self._address)
+        public = [ports.http_url(host, folder.port(name)) for name in ("callbacks", "ingest")]
         urls = self._given_stores.urls if self._given_stores else store_urls(folder)
-        defaults = environment.defaults(self._address, callbacks_url, folder.state.secrets)
+        defaults = environment.defaults(self._address, public[0], public[1], folder.state.secrets)
         self.env = defaults | self._own_env | urls.store_env
         environment.validate(self.env)
         for name in CREDENTIALS:

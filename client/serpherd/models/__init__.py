@@ -1,7 +1,15 @@
 """What the API answers, as typed models for the OpenAPI document and the client."""
 
 from serpherd.models.accounts import ApiKey, Login, Me, NewApiKey, User
+from serpherd.models.backlinks import (
+    Backlink,
+    BacklinkCheck,
+    BacklinkImport,
+    BacklinkSummary,
+    PageReading,
+)
 from serpherd.models.base import FieldError, Model, Page, Problem, Record
+from serpherd.models.channels import Channel, Delivery, DeliveryTry
 from serpherd.models.fleet import (
     Changed,
     Engine,
@@ -58,11 +66,18 @@ __all__ = [
     "AnchorImport",
     "AnchorLink",
     "ApiKey",
+    "Backlink",
+    "BacklinkCheck",
+    "BacklinkImport",
+    "BacklinkSummary",
     "Batch",
     "Changed",
+    "Channel",
     "Competitor",
     "Counts",
     "DayUsage",
+    "Delivery",
+    "DeliveryTry",
     "Engine",
     "EngineUsage",
     "FeaturedSnippet",
@@ -86,6 +101,7 @@ __all__ = [
     "NotApplied",
     "Overview",
     "Page",
+    "PageReading",
     "Place",
     "Problem",
     "Project",

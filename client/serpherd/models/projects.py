@@ -3,6 +3,7 @@
 from datetime import date, datetime
 from typing import Literal
 
+from serpherd.models.backlinks import BacklinkSummary
 from serpherd.models.base import Model
 from serpherd.models.search_options import TaskSearchOptions
 from serpherd.models.tracking import Feature, Totals
@@ -126,3 +127,4 @@ class Report(SiteFigures):
     competitors: list[SiteFigures]
     sites: list[MetSite]
     features: list[FeatureFigures]
+    backlinks: BacklinkSummary = BacklinkSummary()

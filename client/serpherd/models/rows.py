@@ -6,6 +6,8 @@ Any worker may have written the data, so nothing is taken to be present or of th
 from collections.abc import Mapping
 from typing import Any
 
+from serpherd.models.crawls import crawl_gaps
+
 Row = dict[str, Any]
 
 # Each section's heading, in the order in which they are shown.
@@ -21,6 +23,7 @@ SECTIONS = {
     "videos": "Videos",
     "images": "Images",
     "anchor_text": "Links",
+    "backlinks": "Links to the targets",
 }
 UNLOADED_OVERVIEW = "The page had an AI overview, but its text had not loaded."
 
@@ -29,6 +32,13 @@ def sections(data: Mapping[str, Any]) -> dict[str, list[Row]]:
     """The sections that have something in them. Each row has `title`, `link` and `snippet`."""
     found = {name: _rows(name, data.get(name)) for name in SECTIONS}
     return {name: rows for name, rows in found.items() if rows}
+
+
+def note_of(data: Mapping[str, Any]) -> str | None:
+    """What a crawl did not see, or why a backlink's page was not read."""
+    if data.get("outcome") in ("gone", "blocked", "unreachable"):
+        return f"The page is {data['outcome']}: {data.get('reason') or 'no cause was given'}."
+    return crawl_gaps(data)
 
 
 def rows_of(listed: object) -> list[Row]:
@@ -41,6 +51,9 @@ def _rows(name: str, section: object) -> list[Row]:
     if name == "ai_overview" and isinstance(section, dict):
         summary = _row({"snippet": section.get("text") or UNLOADED_OVERVIEW})
         return [summary, *_numbered(rows_of(section.get("sources")))]
+    if name == "backlinks":
+        found = (link for target in rows_of(section) for link in rows_of(target.get("found")))
+        return [row | {"title": row.get("text"), "snippet": row.get("rel")} for row in found]
     is_ranked = isinstance(section, list) and name != "anchor_text"
     return _numbered(rows_of(section)) if is_ranked else rows_of(section)
 

@@ -18,7 +18,7 @@ class Reason(Model):
 class Task(Model, TaskSearchOptions):
     task_id: str
     batch_id: str
-    kind: Literal["keyword", "anchor_text"]
+    kind: Literal["keyword", "anchor_text", "backlink"]
     state: State
 
     keyword: str | None = None
@@ -29,6 +29,9 @@ class Task(Model, TaskSearchOptions):
     anchor_key: list[str] | None = None
     url: str | None = None
     target: str | None = None
+
+    page: str | None = None
+    targets: list[str] | None = None
 
     webhook_url: str | None
     batch_webhook_url: str | None

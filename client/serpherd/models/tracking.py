@@ -93,6 +93,7 @@ class AnchorCheck(Model):
     status: AnchorStatus
     truncated: bool
     matches: list[AnchorLink]
+    note: str | None = None  # why it failed, or what it did not see
 
 
 class Tracked(Model):
@@ -132,6 +133,7 @@ class TrackedAnchor(Tracked):
     checked_at: datetime | None
     truncated: bool
     link_count: int
+    note: str | None = None
 
 
 class NotApplied(Model):

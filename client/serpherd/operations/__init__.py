@@ -2,6 +2,8 @@
 
 from serpherd.methods import iteration, operation
 from serpherd.operations import accounts as _accounts
+from serpherd.operations import backlinks as _backlinks
+from serpherd.operations import channels as _channels
 from serpherd.operations import fleet as _fleet
 from serpherd.operations import imports as _imports
 from serpherd.operations import many as _many
@@ -46,13 +48,27 @@ class Operations:
     anchor_links = operation(_tracking.anchor_links)
     delete_anchor = operation(_tracking.delete_anchor)
 
+    track_backlink = operation(_backlinks.track_backlink)
+    backlinks = iteration(_backlinks.backlinks)
+    backlink_summary = operation(_backlinks.backlink_summary)
+    export_backlinks = operation(_backlinks.export_backlinks)
+    backlink = operation(_backlinks.backlink)
+    change_backlink = operation(_backlinks.change_backlink)
+    run_backlink = operation(_backlinks.run_backlink)
+    backlink_history = iteration(_backlinks.backlink_history)
+    delete_backlink = operation(_backlinks.delete_backlink)
+
     change_keywords = operation(_many.change_keywords)
     run_keywords = operation(_many.run_keywords)
     delete_keywords = operation(_many.delete_keywords)
     change_anchors = operation(_many.change_anchors)
     run_anchors = operation(_many.run_anchors)
     delete_anchors = operation(_many.delete_anchors)
+    change_backlinks = operation(_many.change_backlinks)
+    run_backlinks = operation(_many.run_backlinks)
+    delete_backlinks = operation(_many.delete_backlinks)
 
+    import_backlinks = operation(_imports.import_backlinks)
     import_keywords = operation(_imports.import_keywords)
     import_history = operation(_imports.import_history)
     preview_file = operation(_imports.preview_file)
@@ -71,6 +87,16 @@ class Operations:
     share_project = operation(_projects.share_project)
     unshare_project = operation(_projects.unshare_project)
     locations = operation(_projects.locations)
+
+    add_channel = operation(_channels.add_channel)
+    channels = operation(_channels.channels)
+    change_channel = operation(_channels.change_channel)
+    test_channel = operation(_channels.test_channel)
+    delete_channel = operation(_channels.delete_channel)
+    deliveries = iteration(_channels.deliveries)
+    delivery = operation(_channels.delivery)
+    resend = operation(_channels.resend)
+    resend_failed = operation(_channels.resend_failed)
 
     servers = iteration(_fleet.servers)
     add_server = operation(_fleet.add_server)

@@ -1,11 +1,13 @@
-"""Keywords and past ranks from files."""
+"""Keywords, past ranks and backlinks from files."""
 
 from collections.abc import Mapping
-from typing import Any, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
-from serpherd.fields import KeywordTracking
-from serpherd.models import FilePreview, HistoryImport, ImportRecord, KeywordImport
+from serpherd.fields import BacklinkTracking, KeywordTracking
+from serpherd.models import BacklinkImport, FilePreview, HistoryImport, ImportRecord, KeywordImport
 from serpherd.plans import Plan, Send, fetch, fetch_list, path
+
+Kind = Literal["keywords", "anchors", "backlinks"]
 
 
 class Layout(TypedDict, total=False):
@@ -18,6 +20,10 @@ class Layout(TypedDict, total=False):
 class ImportOptions(Layout, KeywordTracking, total=False):
     """The fields of a tracker are defaults for the rows."""
 
+    dry_run: bool
+
+
+class BacklinkOptions(Layout, BacklinkTracking, total=False):
     dry_run: bool
 
 
@@ -36,6 +42,14 @@ def import_keywords(
     return fetch(KeywordImport, _upload("/keywords/import", content, params))
 
 
+def import_backlinks(
+    content: bytes, *, update: bool = False, **options: Unpack[BacklinkOptions]
+) -> Plan[BacklinkImport]:
+    """Watch the links of an Ahrefs or Semrush export, or of a sheet of page, target and anchor."""
+    params = {"update": update or None, **options}
+    return fetch(BacklinkImport, _upload("/backlinks/import", content, params))
+
+
 def import_history(
     content: bytes, *, day_first: bool | None = None, **options: Unpack[ImportOptions]
 ) -> Plan[HistoryImport]:
@@ -52,11 +66,11 @@ def preview_file(
     return fetch(FilePreview, _upload(route, content, layout))
 
 
-def imports(*, project_id: str | None = None) -> Plan[list[ImportRecord]]:
-    """The latest imports of keywords or ranks that can be undone."""
-    return fetch_list(ImportRecord, Send("GET", "/keywords/imports", {"project_id": project_id}))
+def imports(*, project_id: str | None = None, of: Kind = "keywords") -> Plan[list[ImportRecord]]:
+    """The latest imports that can be undone. Past ranks count as keywords."""
+    return fetch_list(ImportRecord, Send("GET", path(of, "imports"), {"project_id": project_id}))
 
 
-def undo_import(import_id: str) -> Plan[ImportRecord]:
+def undo_import(import_id: str, *, of: Kind = "keywords") -> Plan[ImportRecord]:
     """Gives the numbers that were taken back."""
-    return fetch(ImportRecord, Send("POST", path("keywords", "imports", import_id, "undo")))
+    return fetch(ImportRecord, Send("POST", path(of, "imports", import_id, "undo")))

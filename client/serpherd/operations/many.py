@@ -2,7 +2,7 @@
 
 from typing import Any, Unpack
 
-from serpherd.fields import AnchorTracking, KeywordTracking, Names, Where
+from serpherd.fields import AnchorTracking, BacklinkTracking, KeywordTracking, Names, Where
 from serpherd.models import TrackersChanged
 from serpherd.plans import Plan, Send, fetch
 
@@ -45,3 +45,21 @@ def run_anchors(where: Where) -> Plan[TrackersChanged]:
 
 def delete_anchors(where: Where) -> Plan[TrackersChanged]:
     return _send("POST", "/anchors/delete", where)
+
+
+def change_backlinks(
+    where: Where,
+    *,
+    add_tags: Names = (),
+    remove_tags: Names = (),
+    **fields: Unpack[BacklinkTracking],
+) -> Plan[TrackersChanged]:
+    return _send("PATCH", "/backlinks", where, add_tags=add_tags, remove_tags=remove_tags, **fields)
+
+
+def run_backlinks(where: Where) -> Plan[TrackersChanged]:
+    return _send("POST", "/backlinks/run", where)
+
+
+def delete_backlinks(where: Where) -> Plan[TrackersChanged]:
+    return _send("POST", "/backlinks/delete", where)

@@ -52,7 +52,7 @@ def results(of: Submitted | str, *, timeout: float | None = None) -> Stream[Task
 def tasks(
     *,
     state: State | None = None,
-    kind: Literal["keyword", "anchor_text"] | None = None,
+    kind: Literal["keyword", "anchor_text", "backlink", "all"] | None = None,
     batch_id: str | None = None,
     tag: str | None = None,
     limit: int | None = None,

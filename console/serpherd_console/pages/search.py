@@ -22,7 +22,9 @@ async def engine_names(visit: Visit) -> list[str]:
     if not visit.is_admin:
         return list(BUILT_IN_ENGINES)
     engines = await visit.api.page(Engine, "engines")
-    return [engine.name for engine in engines.items if engine.name != "anchor_text"]
+    return [
+        engine.name for engine in engines.items if engine.name not in ("anchor_text", "backlink")
+    ]
 
 
 def search_fields(form: Form) -> dict[str, Any]:

@@ -14,7 +14,9 @@ async def list_tasks(visit: User) -> Response:
     wanted = visit.query("state", "kind", "tag", "batch_id")
     tasks: Page[Task] = Page(items=[])
     with visit.form:
-        tasks = await visit.api.page(Task, "tasks", **wanted, **visit.query("cursor"))
+        tasks = await visit.api.page(
+            Task, "tasks", **{"kind": "all"} | wanted, **visit.query("cursor")
+        )
     return visit.page("tasks/list", tasks=tasks, wanted=wanted)
 
 

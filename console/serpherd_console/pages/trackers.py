@@ -1,4 +1,4 @@
-"""What tracked keywords and tracked anchor checks have in common."""
+"""What the kinds of tracker have in common."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any, Literal
@@ -13,7 +13,7 @@ from serpherd_console.forms import Form
 from serpherd_console.visits import HexId, User, Visit
 
 FILTERS = ("project_id", "text", "tag", "status")
-Kind = Literal["keywords", "anchors"]
+Kind = Literal["keywords", "anchors", "backlinks"]
 
 
 def schedule_fields(form: Form) -> dict[str, Any]:
@@ -98,6 +98,8 @@ def shared_routes(
         wanted = visit.query(*filters)
         if kind == "keywords" and of == "list":
             return await visit.download(kind, "ranks", "export", **wanted)
+        if kind == "backlinks" and of == "list":
+            return await visit.download(kind, "status", "export", **wanted)
         wanted.pop("sort", None)
         return await visit.download(kind, *["history"] * (of == "history"), "export", **wanted)
 

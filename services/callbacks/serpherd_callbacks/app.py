@@ -10,6 +10,7 @@ from serpherd_callbacks.pulling.service import PulledServers
 from serpherd_callbacks.results.routes import result_routes
 from serpherd_callbacks.results.service import ResultRecorder
 from serpherd_callbacks.webhooks.bodies import WebhookBodies
+from serpherd_callbacks.webhooks.channels import ChannelSender
 from serpherd_callbacks.webhooks.secrets import WebhookSecrets
 from serpherd_callbacks.webhooks.sender import WebhookSender
 from serpherd_core.domain.tasks.events import Announcement, RedeliveryRequested
@@ -27,7 +28,8 @@ def wire(stores: Stores, http: Http) -> tuple[Service, ResultRecorder]:
     settings, events = stores.settings, stores.events
     secrets = WebhookSecrets(stores.users, Vault(settings.secret_key))
     pending, bodies = (stores.deliveries, stores.notices), WebhookBodies(stores.answers)
-    sender = WebhookSender(settings, events, *pending, secrets, bodies, http)
+    channels = ChannelSender(settings, stores.channels, Vault(settings.secret_key))
+    sender = WebhookSender(settings, events, *pending, secrets, bodies, http, channels)
 
     async def handle(news: list[Announcement]) -> None:
         """Send the webhooks of tasks that ended in another service."""

@@ -11,11 +11,13 @@ from serpherd_core.domain.fleet import Counters, Fleet, Server
 from serpherd_core.domain.pacing.learning import Learning, Lesson
 from serpherd_core.domain.pacing.ways import Paces, Trip
 from serpherd_core.domain.tasks.events import ResultReceived
+from serpherd_core.domain.tasks.kinds import KINDS, site_key
 from serpherd_core.domain.tasks.lifecycle import may_join
 from serpherd_core.domain.tasks.task import Task
 from serpherd_core.domain.times import after
 from serpherd_dispatcher.server_choice import Holds, ServerChoice
 
+FETCHERS = [kind.name for kind in KINDS.values() if kind.fetches_site]
 RECENT_TASKS = 2000  # about how far back a server's actual share looks
 SHOWS_IN_POOL_SECONDS = 5  # by then a lease's task is marked as running, or its dispatcher is dead
 
@@ -43,6 +45,7 @@ class Exchange(NamedTuple):
     holds: Holds = Holds()
     accepted: Mapping[int, int] = {}  # by each server, since the last exchange
     fixed_rest: float | None = None
+    site_fetches: int = 2
 
 
 class Grant(NamedTuple):
@@ -64,10 +67,15 @@ class Allocation(NamedTuple):
     grants: list[Grant]
     already_leased: list[str]
     deferred: list[Task]  # their sites have no way ready
+    crowded_out: int  # tasks whose sites are being fetched by as many as may
+    fetching: Counter[str]  # leases by site
 
 
 def allocate(fleet: Fleet, asked: Exchange, rows: Sequence[LeaseRow], now: datetime) -> Allocation:
-    """Leases for as many tasks as fit, in order. `rows` are the ended and the identical leases."""
+    """Leases for as many tasks as fit, in order.
+
+    `rows` are the ended and the identical leases, and all that fetch a site.
+    """
     over, ways = [row for row in rows if row.id in asked.ended], fleet.ways(now)
     order = {lease_id: place for place, lease_id in enumerate(asked.ended)}
     over.sort(key=lambda row: order[row.id])
@@ -80,16 +88,21 @@ def allocate(fleet: Fleet, asked: Exchange, rows: Sequence[LeaseRow], now: datet
     fleet = with_slots_freed(fleet, (row.server_id for row in over))
     choice = ServerChoice(fleet, asked.holds, now, ways)
     by_identity: dict[str, list[LeaseRow]] = {}
+    fetching, crowded_out = Counter[str](), 0
     for row in rows:
         if row.id not in asked.ended:
             by_identity.setdefault(row.identity, []).append(row)
+            fetching.update([site_key(row.site)] if row.site and row.engine in FETCHERS else ())
     grants, already_leased, deferred = [], [], []
     for task, lease_id in zip(asked.tasks, asked.lease_ids, strict=True):
         leases, lane = by_identity.setdefault(task.request.identity, []), task.lane
         trip = Trip(lane.engine, task.site, lane.country, task.last_proxy)
         if leases and is_already_leased(task, leases, now):
             already_leased.append(task.id)
+        elif task.kind.fetches_site and fetching[site_key(task.site)] >= asked.site_fetches:
+            crowded_out += 1
         elif placement := choice.take(lane, trip):
+            fetching.update([site_key(task.site)] if task.kind.fetches_site else ())
             grants.append(Grant(lease_id, task, *placement))
             leases.append(grants[-1].row(now))
         elif choice.is_site_the_obstacle(lane, trip):
@@ -97,7 +110,8 @@ def allocate(fleet: Fleet, asked: Exchange, rows: Sequence[LeaseRow], now: datet
 
     counters = _counters_after(fleet, asked.accepted, bool(ways.changed), now)
     fleet = replace(_with_more_leases(fleet, choice.taken), counters=counters)
-    return Allocation(fleet, ways.changed, lessons, grants, already_leased, deferred)
+    turned_away = already_leased, deferred, crowded_out
+    return Allocation(fleet, ways.changed, lessons, grants, *turned_away, fetching)
 
 
 def is_already_leased(task: Task, leases: Iterable[LeaseRow], now: datetime) -> bool:

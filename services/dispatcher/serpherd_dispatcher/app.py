@@ -32,7 +32,7 @@ def wire(stores: Stores, ledger: Ledger, http: Http) -> Service:
     watch = ServerWatch(stores.servers, http, Vault(settings.secret_key))
     offers, counts = OfferSender(stores.offers), ProxyCounts(stores.proxies)
     sender = TaskSender(settings, events, watch, http, offers)
-    choosing = Backlog(pools), ReuseCheck(events, pools, stores.cache)
+    choosing = Backlog(pools, settings.site_fetches), ReuseCheck(events, pools, stores.cache)
     rounds = Rounds(settings, events, stores.servers, *choosing, ledger, watch, sender, counts.add)
     sender.on_lease_end, watch.on_change = rounds.end_lease, rounds.refresh_soon
     period = max(1, review_seconds(settings) / 3)

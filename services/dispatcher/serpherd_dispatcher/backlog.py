@@ -4,12 +4,18 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from serpherd_core.domain.tasks.kinds import site_key
 from serpherd_core.domain.tasks.lanes import Lane
 from serpherd_core.stores.pools import Pooled, PoolStore
 
+LOOK_AHEAD = 500  # tasks of a lane, for one whose site is not being fetched
+
 
 class Backlog:
-    def __init__(self, pools: PoolStore) -> None:
+    def __init__(self, pools: PoolStore, site_fetches: int) -> None:
+        self._site_fetches = site_fetches
+        self._fetching: Counter[str] = Counter()  # leases by site, as the ledger last had them
+        self._held: set[Lane] = set()  # those that wait for a site
         # By route and then by owner, so that a round need not look at every lane.
         self.routes: dict[Lane, dict[int, set[Lane]]] = {}
         self._pools = pools
@@ -33,6 +39,13 @@ class Backlog:
         """Find the lanes that no message told of."""
         self.add(await self._pools.ready_lanes())
         self._skipped.clear()
+        self._fetching.clear()
+
+    def note_fetching(self, leases: Counter[str]) -> None:
+        if self._fetching - leases:
+            self.add(self._held)
+            self._held.clear()
+        self._fetching = leases
 
     def skip(self, task_ids: Iterable[str]) -> None:
         """Look behind these tasks until the next refresh."""
@@ -48,6 +61,22 @@ class Backlog:
     async def _oldest(self, lane: Lane, count: int) -> list[Pooled]:
         self._remove(lane)  # before reading, so that news of a task meanwhile is kept
         found = await self._pools.lane_heads(lane, count + 1, self._skipped)
-        if len(found) > count:
+        chosen = self._with_room(found)
+        if len(chosen) <= count < len(found):
+            found = await self._pools.lane_heads(lane, LOOK_AHEAD, self._skipped)
+            chosen = self._with_room(found)
+        if len(chosen) < len(found):
+            self._held.add(lane)
+        if len(chosen) > count or 0 < len(chosen) < len(found):
             self.add([lane])
-        return found[:count]
+        return chosen[:count]
+
+    def _with_room(self, heads: Sequence[Pooled]) -> list[Pooled]:
+        """Without those that would pass the limit on fetches from their site."""
+        fetching, chosen = self._fetching.copy(), []
+        for head in heads:
+            if head.domain:
+                fetching[site_key(head.domain)] += 1
+            if not head.domain or fetching[site_key(head.domain)] <= self._site_fetches:
+                chosen.append(head)
+        return chosen

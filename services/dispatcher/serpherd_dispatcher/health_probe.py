@@ -33,7 +33,8 @@ async def fault_of(http: Http, url: str, secret: str) -> str | None:
 
 async def _takes_tasks(http: Http, url: str) -> bool:
     """An empty, unsigned request is no task. A worker refuses it, but not as an unknown route."""
-    for body, kind in product((None, b""), KINDS.values()):  # a GET is enough for most
+    kinds = [kind for kind in KINDS.values() if not kind.is_optional]
+    for body, kind in product((None, b""), kinds):  # a GET is enough for most
         try:
             if (await http.request(url + kind.dispatch_path, ANSWER_SECONDS, body)).status != 404:
                 return True

@@ -14,14 +14,15 @@ from serpherd_core.stores.mysql import MySQL
 from serpherd_core.stores.paces import PaceStore
 from serpherd_core.stores.servers import IN_USE, SHARED, ServerStore
 from serpherd_core.stores.tables import leases, ledger, servers
-from serpherd_dispatcher.allocation import Allocation, Exchange, LeaseRow, allocate
+from serpherd_dispatcher.allocation import FETCHERS, Allocation, Exchange, LeaseRow, allocate
 
 IDS: BindParameter[list[object]] = bindparam("ids", expanding=True)
 
 LOCK = SHARED.with_for_update()
 END = leases.delete().where(leases.c.id.in_(IDS))
 ROWS = select(*(leases.c[name] for name in LeaseRow._fields))
-CONCERNED = ROWS.where(or_(leases.c.id.in_(IDS), leases.c.identity.in_(bindparam("identities"))))
+IDENTICAL = leases.c.identity.in_(bindparam("identities"))
+CONCERNED = ROWS.where(or_(leases.c.id.in_(IDS), IDENTICAL, leases.c.engine.in_(FETCHERS)))
 GRANT = leases.insert()
 SAVE = ledger.update().where(ledger.c.id == 1)
 RECOUNT = servers.update().values(current_process=IN_USE)

@@ -31,7 +31,7 @@ class ReuseCheck:
 
         now, needed, stale = clock.now(), [], []
         commands: list[tuple[str, Rule]] = []
-        for task_id, identity, _ in heads:
+        for task_id, identity, *_ in heads:
             rules: list[Rule] = [lifecycle.time_out]
             if answer := answers.get(task_id):
                 rules.append(partial(lifecycle.look_up, answer=answer))

@@ -94,9 +94,8 @@ class Rounds:
     async def _exchange(self, tasks: Sequence[Task], holds: Holds) -> bool:
         ended = {lease_id: self._results.get(lease_id) for lease_id in self._ended}
         lease_ids, accepted = [secrets.token_hex(12) for _ in tasks], self._watch.accepted.copy()
-        asked = Exchange(
-            ended, tasks, lease_ids, holds, accepted, self._settings.proxy_rest_seconds
-        )
+        limits = self._settings.proxy_rest_seconds, self._settings.site_fetches
+        asked = Exchange(ended, tasks, lease_ids, holds, accepted, *limits)
         made = await self._ledger.exchange(asked)
         self.fleet = made.fleet
         self._watch.accepted -= accepted
@@ -105,6 +104,7 @@ class Rounds:
             del self._ended[lease_id]
             self._results.pop(lease_id, None)
         self._backlog.skip(made.already_leased)
+        self._backlog.note_fetching(made.fetching)
         if len(made.grants) < len(tasks):
             self._backlog.add(task.lane for task in tasks)
         await self._dispatch(made.grants)
@@ -112,7 +112,9 @@ class Rounds:
             self._queue.note_served(task.lane)
         deferrals = ((task.id, partial(lifecycle.defer, seq=task.seq)) for task in made.deferred)
         await self._events.commit(deferrals, {task.id: task for task in made.deferred})
-        return bool(made.grants or made.already_leased or made.deferred or ended)
+        return bool(
+            made.grants or made.already_leased or made.deferred or made.crowded_out or ended
+        )
 
     @asynccontextmanager
     async def freeing_slots(self) -> AsyncIterator[None]:

@@ -65,7 +65,8 @@ class TaskSender:
         except NoReplyError as error:
             if error.sent:  # the worker may have the task, so its lease runs on
                 DISPATCHES.labels("unanswered").inc()
-                watch.note_error(server, task.id, clock.now(), str(error))
+                if not task.kind.is_optional:
+                    watch.note_error(server, task.id, clock.now(), str(error))
                 return None
             watch.take_out(server, str(error))
             return await refuse("unreachable", str(error))
@@ -78,6 +79,9 @@ class TaskSender:
             return await refuse("busy", f"the worker had no free slot ({reply.status})")
         if reply.status == 422:
             return await refuse("unsupported", reason_in(reply.body))
+        if task.kind.is_optional and not names_wrong_secret(reply):
+            reason = f"The worker does not do {task.kind.name} tasks: it answers {reply.status}."
+            return await refuse("unsupported", reason)
         if reply.status in (401, 403):  # a worker that names the cause does so to probes too
             watch.take_out(server, REFUSES_SECRET, needs_trial=not names_wrong_secret(reply))
             return await refuse("error", f"the worker answered {reply.status}")

@@ -2,6 +2,7 @@
 
 from fastapi import FastAPI
 
+from serpherd_core.runtime.loops import Loop
 from serpherd_core.runtime.service import Service
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.runtime.vault import Vault
@@ -11,6 +12,11 @@ from serpherd_ingest.accounts import routes as accounts
 from serpherd_ingest.accounts.credentials import Credentials
 from serpherd_ingest.accounts.quotas import Quotas
 from serpherd_ingest.accounts.service import AccountService
+from serpherd_ingest.channels import routes as channels
+from serpherd_ingest.channels.service import ChannelService
+from serpherd_ingest.channels.weekly_reports import WeeklyReports
+from serpherd_ingest.deliveries import routes as deliveries
+from serpherd_ingest.deliveries.service import DeliveryService
 from serpherd_ingest.first_start import FirstStart
 from serpherd_ingest.fleet import routes as fleet
 from serpherd_ingest.fleet.engines import EngineService
@@ -45,16 +51,18 @@ def create_app(settings: Settings) -> FastAPI:
     s, vault = Stores(settings), Vault(settings.secret_key)
     adoption = Adoption(settings, s.events, s.pools, s.parked)
     set_up = FirstStart(settings, s.users, s.api_keys, adoption).running()
-    service = Service("ingest", ("mongodb", "mysql"), [set_up])
+    reports = Reports(s.trackers, s.standings, s.checks)
+    weekly = WeeklyReports(s.channels, s.projects, s.notices, s.transactions, reports)
+    service = Service("ingest", ("mongodb", "mysql"), [set_up, Loop(weekly.step, 60)])
     app = service_app(service, s, "The API for clients and admins.")
 
     credentials, sizes = Credentials(s.users, vault), BacklogSizes(s.pools)
     quotas = Quotas(settings, s.pools, sizes, s.redis)
     lists, adder = Lists(s.trackers, s.standings, s.pools), Adder(s.trackers, quotas)
     editor = Editor(settings, s.trackers, s.standings, s.projects)
-    runner = Runner(settings, s.trackers, s.events, s.pools, quotas)
+    runner = Runner(settings, s.trackers, s.standings, s.events, s.pools, quotas)
     parts = (
-        *(settings, s.transactions, credentials, quotas, lists),
+        *(settings, s.transactions, credentials, quotas, lists, reports, weekly),
         AccountService(s.users, s.api_keys, s.usage, vault, credentials, quotas),
         FleetService(settings, s.servers, vault),
         EngineService(settings, s.servers, s.paces, s.pools),
@@ -63,9 +71,10 @@ def create_app(settings: Settings) -> FastAPI:
         Overviews(s.pools, sizes, s.usage),
         Submitter(settings, s.events, s.finished, s.idempotency, quotas),
         Memberships(s.projects, s.users),
-        ProjectService(settings, s.projects, s.trackers, s.users, editor),
-        Reports(s.trackers, s.standings, s.checks),
-        TrackerService(settings, s.trackers, lists, adder, editor, runner),
+        ProjectService(settings, s.projects, s.trackers, s.channels, s.users, editor),
+        ChannelService(settings, s.channels, s.notices, s.transactions, vault),
+        DeliveryService(s.delivery_log, s.events, s.notices),
+        TrackerService(settings, s.trackers, s.standings, lists, adder, editor, runner),
         ImportService(settings, s.trackers, s.imports, lists, adder, editor),
         HistoryImporter(settings, s.trackers, s.checks, s.standings, s.imports, adder),
         Undoer(s.trackers, s.checks, s.standings, s.imports, s.projects, editor),
@@ -74,7 +83,8 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.parts = {type(part): part for part in parts}
     app.add_middleware(Timed)
     # Imports go before trackers, or `/keywords/imports` would be taken for a keyword.
-    for feature in (tasks, imports, trackers, projects, places, accounts, fleet, proxies):
+    tracking = imports, trackers, projects, places, channels, deliveries
+    for feature in (tasks, *tracking, accounts, fleet, proxies):
         for routes in feature.ROUTERS:
             app.include_router(routes)
     return app

@@ -9,6 +9,7 @@ from importlib.resources import files
 from typing import Annotated, Any
 from urllib.parse import SplitResult, urlsplit
 
+from ada_url import URL
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from serpherd_core.net.addresses import is_allowed, literal_address
@@ -100,6 +101,28 @@ def _site(site: str) -> str:
     return site_name(site)
 
 
+def _page(text: str) -> str:
+    """As a browser reads it: `Blog.example/grün` gives `https://blog.example/gr%C3%BCn`."""
+    try:
+        url = URL(as_url(text.strip()))
+    except ValueError:
+        raise ValueError("must be the URL of a page") from None
+    if url.username or url.password:
+        raise ValueError("must not hold a user name or a password")
+    url.hash = ""
+    if len(url.href) > 4096 or ("." not in url.hostname and not literal_address(url.hostname)):
+        raise ValueError("must be the URL of a page")
+    split_url(url.href)
+    return str(url.href)
+
+
+def _page_or_site(text: str) -> str:
+    page = _page(text)
+    if SCHEME.match(text.strip()) or urlsplit(page).query:
+        return page
+    return page.removeprefix("https://").rstrip("/")
+
+
 def _language(tag: str) -> str:
     if not LANGUAGE.fullmatch(tag := tag.replace("_", "-")):
         raise ValueError('must be a BCP 47 tag, such as "en" or "pt-BR"')
@@ -123,6 +146,8 @@ def _country(code: str) -> str:
 
 Url = Annotated[str, Field(max_length=2048), AfterValidator(_url)]
 Site = Annotated[str, Field(max_length=2048), AfterValidator(_site)]  # `shop.example/blog`
+Page = Annotated[str, Field(max_length=2048), AfterValidator(_page)]
+PageOrSite = Annotated[str, Field(max_length=2048), AfterValidator(_page_or_site)]
 Language = Annotated[Word, AfterValidator(_language)]
 Country = Annotated[Word, AfterValidator(_country)]
 

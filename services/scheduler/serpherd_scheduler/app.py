@@ -13,10 +13,12 @@ from serpherd_core.runtime.service import Service
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores.all import Stores
 from serpherd_core.web.service import service_app
+from serpherd_scheduler.alerter import Alerter
 from serpherd_scheduler.check_recorder import CheckRecorder
 from serpherd_scheduler.deleted_users import DeletedUsers
 from serpherd_scheduler.due_trackers import DueTrackers
 from serpherd_scheduler.retention import Retention
+from serpherd_scheduler.server_alerts import ServerAlerts
 from serpherd_scheduler.settler import Settler
 from serpherd_scheduler.sweep import Sweep
 
@@ -39,15 +41,18 @@ def create_app(settings: Settings) -> FastAPI:
         OLDEST.set((clock.now() - ids.created_at(oldest[0])).total_seconds() if oldest else 0)
         PARKED.set(await s.parked.count())
 
-    recorder = CheckRecorder(settings, s.events, s.trackers, s.checks, s.standings, s.notices)
+    alerter = Alerter(settings, s.transactions, s.notices, s.channels, s.projects, s.pools)
+    recorder = CheckRecorder(settings, s.events, s.trackers, s.checks, s.standings, alerter)
     retention = Retention(
         settings, s.events, s.finished, s.deliveries, s.notices, s.usage, s.answers
     )
     loops = [
         Loop(Sweep(s.events, s.pools, s.bus).step, settings.sweep_seconds),
         Loop(retention.step, settings.sweep_seconds),
-        Loop(DueTrackers(settings, s.events, s.pools, s.trackers, s.parked).step, 1),
+        Loop(DueTrackers(settings, s.events, s.pools, s.trackers, s.standings, s.parked).step, 1),
         Loop(Settler(s.events, s.pools, s.batches, s.notices, s.answers, recorder).step, 1),
-        Loop(DeletedUsers(s.events, s.pools, s.trackers, s.projects, s.users).step, 3),
+        Loop(DeletedUsers(s.events, s.pools, s.trackers, s.projects, s.channels, s.users).step, 3),
+        Loop(alerter.send_digests, 2),
+        Loop(ServerAlerts(s.transactions, s.channels, s.notices, s.servers, s.users).step, 5),
     ]
     return service_app(Service("scheduler", ("mongodb",), loops, measure=measure), s)

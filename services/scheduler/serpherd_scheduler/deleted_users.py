@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from serpherd_core.domain.tasks import lifecycle
 from serpherd_core.domain.times import after
 from serpherd_core.runtime import clock
+from serpherd_core.stores.channels import ChannelStore
 from serpherd_core.stores.event_log import EventLog
 from serpherd_core.stores.pools import PoolStore
 from serpherd_core.stores.projects import ProjectStore
@@ -20,6 +21,7 @@ class DeletedUsers:
     _pools: PoolStore
     _trackers: TrackerStore
     _projects: ProjectStore
+    _channels: ChannelStore
     _users: UserStore
 
     async def step(self) -> bool:
@@ -28,6 +30,7 @@ class DeletedUsers:
             for kind in COLLECTIONS:  # first, so that no new run starts
                 await self._trackers.remove(TrackerFilter(kind, user.id))
             await self._projects.forget_user(user.id)
+            await self._channels.remove(owner=user.id)
             if task_ids := await self._pools.unfinished_ids(owner=user.id):
                 await self._events.apply(lifecycle.cancel, task_ids)
                 more = True

@@ -18,6 +18,7 @@ from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores.event_log import EventLog
 from serpherd_core.stores.parked import ParkedStore
 from serpherd_core.stores.pools import PoolStore
+from serpherd_core.stores.standings import StandingStore
 from serpherd_core.stores.trackers import COLLECTIONS, TrackerStore
 from serpherd_core.stores.transactions import Session
 
@@ -32,6 +33,7 @@ class DueTrackers:
     _events: EventLog
     _pools: PoolStore
     _trackers: TrackerStore
+    _standings: StandingStore
     _parked: ParkedStore
 
     async def step(self) -> bool:
@@ -52,6 +54,7 @@ class DueTrackers:
         trackers, broken = await self._trackers.lock_due(kind, now, PAGE, session)
         stages = await self._pools.stages(each for t in trackers for each in t.last_run)
         runs, changes = [], dict[str, dict[str, object]]()
+        queries = await self._standings.queries_of(trackers)
         for t in trackers:
             tasks = []
             try:
@@ -60,7 +63,7 @@ class DueTrackers:
                 broken[t.id] = error
                 continue
             if all(stages.get(each, "settling") == "settling" for each in t.last_run):
-                tasks = new_tasks(t.owner, t.queries(), t.options(), clock.now(), queue_seconds)
+                tasks = new_tasks(t.owner, queries[t.id], t.options(), clock.now(), queue_seconds)
                 changes[t.id] |= {"last_run_at": now, "last_run": [task.id for task in tasks]}
             runs.append(tasks)
         for tracker_id, cause in broken.items():

@@ -16,7 +16,7 @@ from serpherd_core.stores.batches import Batches
 from serpherd_core.stores.event_log import EventLog
 from serpherd_core.stores.notices import Notice, NoticeStore
 from serpherd_core.stores.pools import PoolStore
-from serpherd_scheduler.check_recorder import CheckRecorder
+from serpherd_scheduler.check_recorder import CheckRecorder, moment_of
 
 log = structlog.get_logger()
 
@@ -44,7 +44,7 @@ class Settler:
         try:
             tasks = await self._events.load(task_ids)
             runs = [task for task in tasks.values() if task.request.options.tracker]
-            runs.sort(key=lambda t: (t.answer.scraped_at if t.answer else t.finished_at, t.id))
+            runs.sort(key=moment_of)
             async for part in self._answers.attached(runs):
                 await self._recorder.record(part)
             await self._announce_complete_batches(tasks.values())

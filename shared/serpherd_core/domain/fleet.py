@@ -9,6 +9,7 @@ from msgspec import Struct, field
 
 from serpherd_core.domain.pacing.tallies import Tally
 from serpherd_core.domain.pacing.ways import Paces, ProxyPool, Ways
+from serpherd_core.domain.tasks.kinds import ANCHOR_TEXT, BACKLINK
 from serpherd_core.domain.tasks.lanes import Lane
 
 PRIORITY_WEIGHT, STANDARD_WEIGHT = 5, 2
@@ -47,7 +48,10 @@ class Server(Struct, frozen=True):
         return max(0, self.limit_process - self.current_process)
 
     def knows(self, engine: str) -> bool:
-        return self.serves is None or engine in self.serves
+        """One that crawls for anchors is offered backlinks too."""
+        if self.serves is None or engine in self.serves:
+            return True
+        return engine == BACKLINK.name and ANCHOR_TEXT.name in self.serves
 
     def can_serve(self, engine: str) -> bool:
         return self.limit_process > 0 and self.knows(engine)

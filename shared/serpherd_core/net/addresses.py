@@ -1,5 +1,6 @@
 """Which network addresses a URL from a user may lead to."""
 
+import errno
 import socket
 from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
@@ -18,6 +19,16 @@ def is_allowed(address: Address, allowed: Iterable[Network]) -> bool:
     if isinstance(address, IPv6Address) and address.ipv4_mapped:
         address = address.ipv4_mapped
     return _is_public(address) or any(address in network for network in allowed)
+
+
+class ForbiddenAddressError(OSError):
+    """A host resolved to an address that is neither public nor allowed."""
+
+
+def require_allowed(address: str, allowed: Iterable[Network]) -> None:
+    if not is_allowed(ip_address(address), allowed):
+        reason = f"{address} is not a public address, and not in SERPHERD_ALLOW_NETWORKS"
+        raise ForbiddenAddressError(errno.EACCES, reason)
 
 
 def _is_public(address: Address) -> bool:

@@ -4,29 +4,32 @@ These use aiohttp, which sends about twenty times as many as httpx with 100 in f
 """
 
 import asyncio
-import errno
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from ipaddress import ip_address
 from typing import Any, NamedTuple, Self
 
 import aiohttp
 from yarl import URL
 
-from serpherd_core.net.addresses import Network, is_allowed
+from serpherd_core.net.addresses import Network, require_allowed
 
 # Below the 5 s after which common servers close an idle connection, so that none is reused
 # just as it closes.
 KEEP_ALIVE_SECONDS = 2
 CONNECT_SECONDS = 5
 REPLY_BYTES = 4096
+HEADER_BYTES = 64 << 10  # a Content-Security-Policy often passes aiohttp's 8 KB
 
 Headers = dict[str, str]
 
 
-class ForbiddenAddressError(OSError):
-    """A host resolved to an address that is neither public nor allowed."""
+async def vetted_addresses(host: str | None, allowed: Sequence[Network]) -> list[str]:
+    """What a name resolves to, if all of that is allowed."""
+    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    for address in (addresses := [str(info[4][0]) for info in found]):
+        require_allowed(address, allowed)
+    return addresses
 
 
 def vetted_sockets(allowed: Sequence[Network]) -> Callable[[Any], socket.socket]:
@@ -34,9 +37,7 @@ def vetted_sockets(allowed: Sequence[Network]) -> Callable[[Any], socket.socket]
 
     def open_socket(info: Any) -> socket.socket:
         family, kind, protocol, _, (host, *_) = info
-        if not is_allowed(ip_address(host), allowed):
-            reason = f"{host} is not a public address, and not in SERPHERD_ALLOW_NETWORKS"
-            raise ForbiddenAddressError(errno.EACCES, reason)
+        require_allowed(host, allowed)
         return socket.socket(family, kind, protocol)
 
     return open_socket
@@ -55,6 +56,8 @@ def session(allowed: Sequence[Network] | None = None) -> aiohttp.ClientSession:
         timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS),
         headers={"User-Agent": "Serpherd"},
         auto_decompress=False,
+        max_line_size=HEADER_BYTES,
+        max_field_size=HEADER_BYTES,
     )
 
 

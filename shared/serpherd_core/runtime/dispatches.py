@@ -4,6 +4,7 @@ from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import quote
 
+from serpherd_core.domain.tasks.kinds import Kind
 from serpherd_core.domain.tasks.queries import fields_of
 from serpherd_core.domain.tasks.task import Lease, Task
 from serpherd_core.runtime.settings import Settings
@@ -14,9 +15,13 @@ PROXIES = "/proxy"
 _quoted = lru_cache(maxsize=256)(partial(quote, safe=""))
 
 
+def named_result_url(settings: Settings, kind: Kind[Any]) -> str | None:
+    return getattr(settings, kind.result_setting) if kind.result_setting else None
+
+
 def result_url(settings: Settings, task: Task, base_url: str | None = None) -> str:
     kind = task.kind
-    named = None if base_url else getattr(settings, kind.result_setting)
+    named = None if base_url else named_result_url(settings, kind)
     base = named or (base_url or settings.callbacks_url) + kind.result_path
     return f"{base}/{task.id}?hook_url={_quoted(task.request.options.webhook_url or '')}"
 
@@ -38,5 +43,6 @@ def dispatch_body(
         "searched": task.searched,
         "status": 1,
         "lease_id": lease.id,
+        "created_at": task.created_at,
         "deadline": lease.deadline,
     }

@@ -100,6 +100,7 @@ class Settings(Environment):
     auto_migrate: bool = Field(False, validation_alias="AUTO_MIGRATE_DATABASE")
 
     callbacks_url: HttpUrl = "http://127.0.0.1:8001"
+    console_url: HttpUrl = "http://127.0.0.1:8000"
     search_result_url: HttpUrl | None = Field(None, validation_alias="WEBHOOK_UPDATE_SEARCH_RESULT")
     anchor_result_url: HttpUrl | None = Field(
         None, validation_alias="WEBHOOK_UPDATE_SEARCH_ANCHOR_TEXT"
@@ -119,6 +120,8 @@ class Settings(Environment):
         *(5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400),
     )
     webhook_timeout_seconds: float = Field(15, gt=0, le=30)
+    site_fetches: int = Field(2, gt=0)
+    digest_seconds: Seconds = 3600
     proxy_rest_seconds: Seconds | None = None
     retention_days: float = Field(30, gt=0, le=36_500)
     requests_per_minute: int = Field(60_000, gt=0)

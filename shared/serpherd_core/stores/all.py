@@ -8,8 +8,10 @@ from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores.answers import AnswerStore
 from serpherd_core.stores.batches import Batches
 from serpherd_core.stores.cache import Cache
+from serpherd_core.stores.channels import ChannelStore
 from serpherd_core.stores.checks import CheckStore
 from serpherd_core.stores.deliveries import DeliveryStore
+from serpherd_core.stores.delivery_log import DeliveryLog
 from serpherd_core.stores.entries import EntryStore
 from serpherd_core.stores.event_log import EventLog
 from serpherd_core.stores.finished import FinishedStore
@@ -55,6 +57,7 @@ class Stores:
         self.trackers, self.checks = TrackerStore(mongo, self.transactions), CheckStore(mongo)
         self.standings = StandingStore(mongo, self.trackers, self.checks)
         self.projects, self.imports = ProjectStore(mongo, self.transactions), ImportStore(mongo)
+        self.channels, self.delivery_log = ChannelStore(mongo), DeliveryLog(mongo)
         self.users, self.api_keys = UserStore(mysql), ApiKeyStore(mysql)
         self.paces, self.offers = PaceStore(mysql), OfferStore(mysql)
         self.servers, self.proxies = ServerStore(mysql, self.paces), ProxyStore(mysql)

@@ -48,6 +48,7 @@ def keys_for(task: Task) -> list[str]:
 def encode(task: Task, answer: Answer) -> bytes:
     query = task.request.query
     crawl = msgspec.structs.asdict(query) if isinstance(query, AnchorQuery) else {}
+    crawl.pop("known_pages", None)
     data = NULL if answer.search_data is None else Raw(answer.search_data)
     times = answer.began_at, answer.scraped_at
     crawl |= {"data_id": answer.data_id, "data_size": answer.data_size}

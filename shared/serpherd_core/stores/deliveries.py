@@ -44,17 +44,21 @@ class DeliveryStore:
     def __init__(self, mongo: m.Mongo, settings: Settings) -> None:
         self._durable = mongo.database.deliveries
         self._quick = self._durable.with_options(write_concern=m.REPAIRABLE)
+        self._rows = mongo.database.finished_tasks
         self._claim_seconds = claim_seconds(settings)
         self.size = Size(self._quick)
 
     async def write(self, tasks: Iterable[Task]) -> None:
         """Bring finished tasks' documents up to date. One at a later turn is left alone."""
-        first, again = [], []
+        first, again, states = [], [], []
         done: dict[int, list[str]] = {}
         for task in tasks:
             if not (url := task.request.options.webhook_url):
                 continue
             turn = task.delivery_turn
+            if turn > 1 or (turn and not task.is_delivered):
+                older = {"_id": ObjectId(task.id), "turn": {"$not": {"$gte": turn}}}
+                states.append(UpdateOne(older, {"$set": {"delivery": task.delivery, "turn": turn}}))
             if not task.deliver_at:
                 done.setdefault(turn, []).append(task.id)
                 continue
@@ -66,6 +70,8 @@ class DeliveryStore:
                 update = {"$set": {**fields, "due": task.deliver_at}}
                 again.append(UpdateOne({**this, "turn": {"$lt": turn}}, update, upsert=True))
         await m.insert_new(self._durable, first)
+        if states:  # for the delivery log; first, since a delivery that is left over mends it
+            await self._rows.bulk_write(states, ordered=False)
         if done:
             ends = [DeleteMany({"_id": m.among(i), "turn": {"$lte": t}}) for t, i in done.items()]
             await self._quick.bulk_write(ends, ordered=False)

@@ -17,8 +17,10 @@ from serpherd_core.stores.mysql import MySQL
 # its own order, each task's log is whole up to some moment.
 COLLECTIONS = (
     *("idempotency_keys", "parked", "events", "answers", "notices", "checks"),
-    *("import_edits", "imports", "keywords", "anchors", "projects", "usage", "usage_days"),
+    *("import_edits", "imports", "keywords", "anchors", "backlinks", "digests", "channels"),
+    *("projects", "usage", "usage_days"),
 )
+SINCE = dict.fromkeys(("backlinks", "digests", "channels"), 5)  # the first schema that had each
 TABLES = tables.api_keys, tables.users, tables.servers, tables.engines, tables.proxies
 SECONDS = 60  # for one table
 

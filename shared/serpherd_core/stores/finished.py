@@ -14,12 +14,14 @@ INDEXES = {
         m.index("owner", "kind", "_id"),  # this and the rest serve lists of tasks
         m.index("owner", "state", "_id", where={"state": {"$in": ["failed", "cancelled"]}}),
         m.index("owner", "tags", "_id", where={"tags": {"$exists": True}}),
+        m.index("owner", "delivery", "_id", where={"delivery": {"$exists": True}}),  # delivery log
+        m.index("owner", "subject", "_id"),
     ]
 }
 PAGE = 1000
 
 
-def _row(task: Task) -> m.Document:
+def row_of(task: Task) -> m.Document:
     return m.given(
         _id=ObjectId(task.id),
         owner=task.request.owner,
@@ -31,6 +33,11 @@ def _row(task: Task) -> m.Document:
         captchas=task.captchas,
         finished_at=task.finished_at,
         tags=task.request.options.tags or None,
+        subject=task.subject,
+        device=getattr(task.request.query, "device", None),
+        # So that a webhook that is delivered at its first try needs no further write.
+        delivery="delivered" if task.delivery == "pending" else task.delivery,
+        turn=task.delivery_turn or None,
     )
 
 
@@ -39,7 +46,7 @@ class FinishedStore:
         self._rows = mongo.database.finished_tasks
 
     async def add(self, tasks: Iterable[Task]) -> None:
-        await m.insert_new(self._rows, [_row(task) for task in tasks])
+        await m.insert_new(self._rows, [row_of(task) for task in tasks])
 
     async def states(self, task_ids: Iterable[str]) -> dict[str, State]:
         found = await m.find(self._rows, {"_id": m.among(task_ids)}, projection=["state"])

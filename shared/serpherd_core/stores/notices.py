@@ -1,31 +1,46 @@
-"""Webhooks that are not a task's own: `batch.completed`, and the trackers' alerts."""
+"""What is sent besides a task's own webhook: `batch.completed`, alerts and channels' messages."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from hashlib import blake2b
 from typing import Self
 
-import msgspec
 from bson import ObjectId
 from msgspec import Struct
+from msgspec.structs import replace
+from pymongo import ReplaceOne
 
+from serpherd.models.channels import DeliveryState
+from serpherd_core.domain.channels.channels import Channel
 from serpherd_core.domain.tasks.events import WebhookDelivered, WebhookFailed
 from serpherd_core.domain.tasks.views import webhook_body
+from serpherd_core.net.channels.messages import Message
 from serpherd_core.stores import mongo as m
 from serpherd_core.stores.deliveries import receiver_of
 
-INDEXES = {"notices": [m.index("deliver_at", "created_at")]}
+INDEXES = {
+    "notices": [
+        m.index("deliver_at", "created_at"),  # pending, purge
+        m.index("owner", "state", "order"),  # the delivery log
+    ]
+}
 PENDING: m.Document = {"deliver_at": {"$ne": None}}
+KEPT_TRIES = 100
 
 
 class Notice(Struct, frozen=True):
     id: str
     owner: int
-    url: str
+    url: str  # empty for a channel, whose own is a secret
     body: str
     created_at: datetime
     deliver_at: datetime | None
     tries: tuple[WebhookDelivered | WebhookFailed, ...] = ()
+    tried_at: tuple[datetime, ...] = ()  # of the last tries, since older releases kept no times
+    channel_id: str | None = None
+    is_trial: bool = False  # it gets one try
+    redeliveries: int = 0
+    earlier_tries: int = 0  # those before the latest redelivery
 
     @classmethod
     def new(cls, cause: str, owner: int, url: str, kind: str, data: object, now: datetime) -> Self:
@@ -33,10 +48,54 @@ class Notice(Struct, frozen=True):
         notice_id = blake2b(f"{kind}/{cause}".encode(), digest_size=12).hexdigest()
         return cls(notice_id, owner, url, webhook_body(kind, now, data).decode(), now, now)
 
+    @classmethod
+    def to(cls, channel: Channel, cause: str, kind: str, message: Message, now: datetime) -> Self:
+        notice = cls.new(f"{channel.id}/{cause}", channel.owner, "", kind, message, now)
+        return replace(notice, channel_id=channel.id)
+
+    @property
+    def receiver(self) -> str:
+        return receiver_of(self.owner, self.url) + (
+            f"#{self.channel_id}" if self.channel_id else ""
+        )
+
+    @property
+    def state(self) -> DeliveryState:
+        if self.deliver_at:
+            return "retrying" if self.tries else "pending"
+        return "delivered" if isinstance(self.tries[-1], WebhookDelivered) else "failed"
+
+    @property
+    def order(self) -> str:
+        """Sorts by age among the ids of tasks."""
+        return f"{int(self.created_at.timestamp() * 0x10000):012x}{self.id[:12]}"
+
+    def after_try(self, outcome: WebhookDelivered | WebhookFailed, now: datetime) -> Self:
+        retry_at = outcome.retry_at if isinstance(outcome, WebhookFailed) else None
+        tries, times = (*self.tries, outcome), (*self.tried_at, now)
+        return replace(self, deliver_at=retry_at, tries=tries, tried_at=times)
+
+    def redelivered(self, now: datetime) -> Self:
+        tries, times = self.tries[-KEPT_TRIES:], self.tried_at[-KEPT_TRIES:]
+        again = replace(self, redeliveries=self.redeliveries + 1, earlier_tries=len(tries))
+        return replace(again, deliver_at=now, tries=tries, tried_at=times)
+
+
+def document_of(notice: Notice) -> m.Document:
+    """With two fields that exist only to be searched. Its time is cut as the store cuts it."""
+    at = notice.created_at
+    stored = replace(notice, created_at=at.replace(microsecond=at.microsecond // 1000 * 1000))
+    return m.encode(stored) | {"state": stored.state, "order": ObjectId(stored.order)}
+
 
 def _delivery(notice: Notice) -> m.Document:
-    receiver = receiver_of(notice.owner, notice.url)
-    return {"_id": ObjectId(notice.id), "receiver": receiver, "due": notice.deliver_at}
+    this = {"_id": ObjectId(notice.id), "turn": notice.redeliveries}
+    return this | {"receiver": notice.receiver, "due": notice.deliver_at}
+
+
+def _up_to(number: int) -> m.Document:
+    """Also matches a field that an older release did not write."""
+    return {"$not": {"$gt": number}}
 
 
 class NoticeStore:
@@ -50,27 +109,40 @@ class NoticeStore:
         wanted = {"_id": m.among(notice.id for notice in notices)}
         known = set(await m.find_ids(self._notices, wanted, session=session))
         if new := list({n.id: n for n in notices if n.id not in known}.values()):
-            await self._notices.insert_many(map(m.encode, new), session=session)
+            await self._notices.insert_many(map(document_of, new), session=session)
             await self._deliveries.insert_many(map(_delivery, new), session=session)
 
-    async def load(self, notice_ids: Sequence[str]) -> list[Notice]:
-        found = await m.find(self._notices, {"_id": m.among(notice_ids)})
+    async def load(
+        self, notice_ids: Sequence[str], session: m.Session | None = None
+    ) -> list[Notice]:
+        found = await m.find(self._notices, {"_id": m.among(notice_ids)}, session=session)
         return [m.decode(document, Notice) for document in found]
 
-    async def record_try(self, notice: Notice, outcome: WebhookDelivered | WebhookFailed) -> None:
-        retry_at = outcome.retry_at if isinstance(outcome, WebhookFailed) else None
-        tried = msgspec.structs.replace(notice, deliver_at=retry_at, tries=(*notice.tries, outcome))
-        this = {"_id": ObjectId(notice.id)}
-        await self._notices.replace_one(this | PENDING, m.encode(tried))
-        if retry_at:
-            await self._deliveries.update_one(this, {"$set": {"due": retry_at}})
+    async def record_try(self, tried: Notice) -> None:
+        """A try from before a redelivery is left out."""
+        this, turn = {"_id": ObjectId(tried.id)}, _up_to(tried.redeliveries)
+        await self._notices.replace_one(this | PENDING | {"redeliveries": turn}, document_of(tried))
+        if due := tried.deliver_at:
+            await self._deliveries.update_one(this | {"turn": turn}, {"$set": {"due": due}})
         else:
-            await self._deliveries.delete_one(this)
+            await self._deliveries.delete_one(this | {"turn": turn})
+
+    async def redeliver(self, notice_ids: Sequence[str], now: datetime, session: m.Session) -> None:
+        if again := [notice.redelivered(now) for notice in await self.load(notice_ids, session)]:
+            for collection, write in ((self._notices, document_of), (self._deliveries, _delivery)):
+                writes = [ReplaceOne({"_id": ObjectId(n.id)}, write(n), True) for n in again]
+                await collection.bulk_write(writes, session=session)
 
     async def pending(self) -> list[Notice]:
         return [m.decode(document, Notice) for document in await m.find(self._notices, PENDING)]
 
     async def restore_deliveries(self) -> None:
+        """Also adds the searched fields to notices that an older release wrote."""
+        async for page in m.pages(self._notices, {"order": None}, 500):
+            notices = (m.decode(document, Notice) for document in page)
+            old = [({"_id": ObjectId(n.id), "order": None}, document_of(n)) for n in notices]
+            if old:
+                await self._notices.bulk_write([ReplaceOne(*each) for each in old])
         await m.insert_new(self._deliveries, [_delivery(each) for each in await self.pending()])
 
     async def purge(self, cutoff: datetime) -> None:

@@ -1,4 +1,4 @@
-"""The two pools: one document for each task that is unfinished or has yet to be settled."""
+"""The pools: one document for each task that is unfinished or has yet to be settled."""
 
 import asyncio
 from collections import Counter, defaultdict
@@ -28,8 +28,10 @@ INDEXES = {
         m.index("stage", "lane", "_id", where=READY),  # ready_lanes, lane_heads
         m.index("identity"),  # leaders, followers
         m.index("owner", "_id"),  # count, oldest, and lists of tasks
+        m.index("owner", "subject", "_id"),
         m.index("owner", "tags", "_id", where={"tags": {"$exists": True}}),
         m.index("tracker", where={"tracker": {"$exists": True}}),  # run_states
+        m.index("owner", "_id", "tracker", where={"tracker": {"$exists": True}}),  # has_runs
     ]
     for kind in KINDS.values()
 }
@@ -53,6 +55,7 @@ class Pooled(NamedTuple):
     task_id: str
     identity: str
     lane: Lane
+    domain: str | None = None  # of a task that fetches a site
 
 
 def progress_of(task: Task, now: datetime, settings: Settings) -> Progress | None:
@@ -83,7 +86,7 @@ class PoolStore:
                 document = fields_of(request.query) | progress._asdict()
                 document |= {"owner": request.owner, "identity": request.identity}
                 document |= m.given(_id=ObjectId(task.id), tags=request.options.tags or None)
-                document |= m.given(tracker=request.options.tracker)
+                document |= m.given(tracker=request.options.tracker, subject=task.subject)
                 document["webhook_url"] = dispatches.result_url(self._settings, task)
                 document["proxy_url"] = dispatches.proxy_url(self._settings, task)
                 documents[task.kind.name].append(document)
@@ -127,8 +130,9 @@ class PoolStore:
         """The oldest tasks of a lane."""
         others = {"$nin": m.among(skip)["$in"]} if skip else None
         query, pool = READY | m.given(lane=str(lane), _id=others), self._pools[lane.kind]
-        found = await m.find(pool, query, projection=["identity"], sort=[("_id", 1)], limit=limit)
-        return [Pooled(str(each["_id"]), each["identity"], lane) for each in found]
+        fields = ["identity", "domain"]
+        found = await m.find(pool, query, projection=fields, sort=[("_id", 1)], limit=limit)
+        return [Pooled(str(e["_id"]), e["identity"], lane, e.get("domain")) for e in found]
 
     async def leaders(self, tasks: Iterable[Pooled]) -> dict[str, tuple[str, datetime]]:
         """For each of their identities that is being scraped: the latest task, and its start."""
@@ -175,6 +179,12 @@ class PoolStore:
             states[each["tracker"]] = max(known, state, key=get_args(RunState).index)
         return states
 
+    async def has_runs(self, owner: int, since: datetime) -> bool:
+        """Whether a run of the owner's trackers, made since then, has yet to be recorded."""
+        recent = {"$gte": ObjectId.from_datetime(since)}
+        query = {"owner": owner, "_id": recent, "tracker": {"$exists": True}}
+        return bool(await self._find(query, ["_id"], limit=1, hint="owner_1__id_1_tracker_1"))
+
     async def stage_counts(self, batch_id: str) -> Counter[str]:
         counts: Counter[str] = Counter()
         for pool in self._pools.values():
@@ -205,7 +215,7 @@ class PoolStore:
         return counts
 
     async def size(self) -> int:
-        """About how many documents both pools hold."""
+        """About how many documents the pools hold."""
         return sum(await asyncio.gather(*(size() for size in self._sizes)))
 
     async def foreign(self, kind: str) -> list[m.Document]:

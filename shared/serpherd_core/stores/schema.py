@@ -12,6 +12,7 @@ from serpherd_core.runtime.settings import Settings, SettingsError
 from serpherd_core.runtime.vault import Vault
 from serpherd_core.stores import (
     answers,
+    channels,
     checks,
     deliveries,
     entries,
@@ -25,11 +26,12 @@ from serpherd_core.stores import (
     usage,
 )
 from serpherd_core.stores.migrations import projects as first_projects
+from serpherd_core.stores.migrations import task_rows
 from serpherd_core.stores.mongo import Mongo
 from serpherd_core.stores.mysql import MySQL, error_code
 from serpherd_core.stores.tables import proxies, servers
 
-VERSION = 4  # of both stores' schemas, and the name of the latest Alembic revision
+VERSION = 5  # of both stores' schemas, and the name of the latest Alembic revision
 NO_SUCH_TABLE = 1146
 
 
@@ -49,7 +51,7 @@ SHARD_KEYS = {
 
 async def create_indexes(mongo: Mongo) -> None:
     of_tasks = entries, answers, pools, finished, deliveries, notices, idempotency, usage
-    for store in (*of_tasks, trackers, checks, projects, imports):
+    for store in (*of_tasks, trackers, checks, projects, imports, channels):
         for name, indexes in store.INDEXES.items():
             collection = mongo.database[name]
             await collection.create_indexes(indexes)
@@ -126,11 +128,14 @@ async def _prepare(mongo: Mongo, mysql: MySQL, key: str, migrate: bool, new_key:
             await connection.execute(servers.update().values(secret=None))
             encrypted = proxies.update().where(proxies.c.password.is_not(None))
             await connection.execute(encrypted.values(password=None, is_active=False))
+            await mongo.database.channels.delete_many({})  # their URLs can no longer be read
         await connection.commit()
         await create_indexes(mongo)
         # Read again, since another replica may have held the lock and done it.
-        if (await mongo.database.meta.find_one(this) or record)["version"] < 4:
-            await first_projects.upgrade(mongo)
+        version = (await mongo.database.meta.find_one(this) or record)["version"]
+        for since, step in ((4, first_projects), (5, task_rows)):
+            if version < since:
+                await step.upgrade(mongo)
         await mongo.database.meta.replace_one(this, {"version": VERSION, "key": key}, upsert=True)
 
 

@@ -3,21 +3,30 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from bson import ObjectId
 from pymongo import ReplaceOne
 
+from serpherd.models.backlinks import LinkStatus
+from serpherd_core.domain.tasks.queries import Query
+from serpherd_core.domain.tracking.runs import queries_of
 from serpherd_core.domain.tracking.series import RankStanding
 from serpherd_core.domain.tracking.standings import Standing, blank, evolve
-from serpherd_core.domain.tracking.trackers import Keyword, Tracker
+from serpherd_core.domain.tracking.trackers import Anchor, Backlink, Keyword, Tracker
 from serpherd_core.stores import mongo as m
 from serpherd_core.stores.checks import CheckFilter, CheckStore
 from serpherd_core.stores.trackers import COLLECTIONS, TrackerFilter, TrackerStore
 
 TRACKERS_AT_ONCE = 50
 CHECKS_AT_ONCE = 20_000  # a few seconds' work, well within a transaction's life
+KNOWN_PAGES = 200
+
+
+class LinkState(NamedTuple):
+    link_status: LinkStatus | None = None
+    target_broken: bool | None = None
 
 
 def _document(standing: Standing) -> m.Document:
@@ -35,6 +44,7 @@ def _is_current(document: m.Document | None, tracker: Tracker) -> bool:
 class StandingStore:
     def __init__(self, mongo: m.Mongo, trackers: TrackerStore, checks: CheckStore) -> None:
         self._standings, self._trackers, self._checks = mongo.database.standings, trackers, checks
+        self._backlinks = mongo.database[COLLECTIONS[Backlink]]
 
     async def load(
         self, trackers: Sequence[Tracker], session: m.Session | None = None
@@ -53,6 +63,27 @@ class StandingStore:
         folded = await self._fold([each for each in keywords if each.id not in stored], None)
         worked_out = {i: each for i, each in folded.items() if isinstance(each, RankStanding)}
         return {i: msgspec.convert(each, RankStanding) for i, each in stored.items()} | worked_out
+
+    async def queries_of(self, trackers: Sequence[Tracker]) -> dict[str, Sequence[Query]]:
+        """What each is to ask, if they run now."""
+        anchors, pages = [each for each in trackers if isinstance(each, Anchor)], {}
+        for anchor in anchors:  # one at a time, since each may hold a thousand links
+            stored = await self._stored([anchor], projection=["subject", "links.match.page"])
+            links = stored.get(anchor.id, {}).get("links", ())
+            found = dict.fromkeys(filter(None, (each["match"].get("page") for each in links)))
+            pages[anchor.id] = tuple(found)[:KNOWN_PAGES]  # those seen longest ago first
+        return queries_of(trackers, pages)
+
+    async def link_states(self, wanted: TrackerFilter) -> dict[str, LinkState]:
+        """Of the backlinks, oldest first."""
+        own = {"from": "standings", "localField": "_id", "foreignField": "_id", "as": "own"}
+        fields = [{"$project": dict.fromkeys(LinkState._fields, 1) | {"_id": 0}}]
+        found = await m.aggregate(
+            self._backlinks,
+            *({"$match": wanted.query()}, {"$sort": {"_id": 1}}, {"$project": {"_id": 1}}),
+            {"$lookup": own | {"pipeline": fields}},
+        )
+        return {str(each["_id"]): LinkState(**next(iter(each["own"]), {})) for each in found}
 
     async def _stored(self, trackers: Sequence[Tracker], **options: Any) -> dict[str, m.Document]:
         found = await m.find(self._standings, {"_id": m.among(t.id for t in trackers)}, **options)

@@ -103,7 +103,7 @@ leases = Table(
     Column("identity", String(32), nullable=False, index=True),
     Column("granted_at", UtcTime, nullable=False),
     Column("review_at", UtcTime, nullable=False, index=True),
-    Column("engine", String(32)),
+    Column("engine", String(32), index=True),
     Column("site", String(300)),
     Column("reserved_proxy", ID),
 )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from bson import ObjectId
 
+from serpherd_core.domain.tasks.kinds import BACKLINK, KINDS
 from serpherd_core.domain.tasks.task import FINAL, State
 from serpherd_core.stores import mongo as m
 from serpherd_core.stores.pools import BY_STAGE
@@ -18,6 +19,13 @@ class TaskFilter(NamedTuple):
     kind: str | None = None
     batch_id: str | None = None
     tag: str | None = None
+
+    @property
+    def kinds(self) -> list[str]:
+        """A client that was written before backlinks meets their tasks only if it asks."""
+        if self.kind in KINDS:
+            return [self.kind]
+        return [name for name in KINDS if name != BACKLINK.name or self.kind or self.batch_id]
 
 
 class TaskLists:
@@ -34,13 +42,13 @@ class TaskLists:
         options = {"sort": [("_id", 1 if oldest_first else -1)], "limit": limit}
         found = []
         for kind, pool in self._pools.items():  # the pools first, since tasks move from there
-            if wanted.state not in FINAL and wanted.kind in (None, kind):
+            if wanted.state not in FINAL and kind in wanted.kinds:
                 stage = {"stage": {"$in": STAGES[wanted.state]}} if wanted.state else {}
                 few = m.given(hint=BY_STAGE if wanted.state == "running" else None)
                 found += await m.find_ids(pool, query | stage, **options | few)
         if wanted.state not in STAGES:
             # Naming every kind lets the index on owner, kind and id give the order.
-            query |= m.given(state=wanted.state, kind=wanted.kind or {"$in": list(self._pools)})
+            query |= m.given(state=wanted.state, kind={"$in": wanted.kinds})
             found += await m.find_ids(self._database.finished_tasks, query, **options)
         return sorted(set(found), reverse=not oldest_first)[:limit]
 

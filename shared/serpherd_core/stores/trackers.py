@@ -17,7 +17,11 @@ from serpherd_core.domain.tracking.trackers import Tracker
 from serpherd_core.stores import mongo as m
 from serpherd_core.stores.transactions import Transactions
 
-COLLECTIONS: dict[type[Tracker], str] = {t.Keyword: "keywords", t.Anchor: "anchors"}
+COLLECTIONS: dict[type[Tracker], str] = {
+    t.Keyword: "keywords",
+    t.Anchor: "anchors",
+    t.Backlink: "backlinks",
+}
 INDEXES = {
     name: [
         m.index("owner", "identity", unique=True),  # untracked, resolve
@@ -27,6 +31,7 @@ INDEXES = {
     ]
     for name in COLLECTIONS.values()
 }
+INDEXES["backlinks"].append(m.index("owner", "page"))  # lock_due
 LOCK = {"$inc": {"locks": 1}}  # any write holds a document until its transaction ends
 PAGE = 2000
 
@@ -216,7 +221,14 @@ class TrackerStore:
         options: m.Document = {"sort": [("next_run_at", 1)], "session": session}
         trackers, unreadable = [], dict[str, Exception]()
         if await self._of[kind].find_one_and_update(due_by(now), LOCK, **options):
-            for document in await m.find(self._of[kind], due_by(now), limit=limit, **options):
+            found = await m.find(self._of[kind], due_by(now), limit=limit, **options)
+            if kind is t.Backlink and len(found) == limit:  # those on one page go together
+                pages = [{"owner": each.get("owner"), "page": each.get("page")} for each in found]
+                others = {"$or": pages, "_id": {"$nin": [each["_id"] for each in found]}}
+                found += await m.find(
+                    self._of[kind], due_by(now) | others, limit=4 * limit, session=session
+                )
+            for document in found:
                 try:
                     trackers.append(tracker_of(document))
                 except ValueError as error:

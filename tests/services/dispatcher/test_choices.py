@@ -237,7 +237,7 @@ def test_a_lanes_room_is_what_it_can_take(servers, avoid, refused):
 
 @pytest.mark.parametrize("scarce", [[], ["google"]])
 def test_a_round_looks_at_few_of_many_users_and_all_still_get_their_turn(scarce):
-    backlog, queue, got = Backlog(None), FairQueue(), Counter()
+    backlog, queue, got = Backlog(None, 2), FairQueue(), Counter()
     backlog.add(Lane(owner, engine, "low") for owner in range(300) for engine in ("google", "bing"))
     for _ in range(120):
         lanes = queue.next_in_line(backlog.routes, 10, scarce)

@@ -7,6 +7,7 @@ import pytest
 
 from tests.kit.worker import success
 
+MAIL = "mailto://127.0.0.1:1?from=a@b.example"
 PUBLIC = {"/healthz", "/readyz", "/metrics", "/auth/login"}
 ADMINS_ONLY = ("/users", "/servers", "/proxies", "/engines")
 
@@ -29,11 +30,14 @@ async def test_every_route_is_closed_to_nobody_to_another_user_and_to_non_admins
     (task,) = await owner.search("private")
     tracked = {"domain": "a.example", "keywords": ["private"]}
     anchor = {"domain": "a.example", "anchor_key": ["private"]}
+    link = {"page": "a.example/private", "target": "b.example", "status": 0}
     theirs = {
         "tasks": task["task_id"],
         "batches": task["batch_id"],
         "keywords": (await owner.post("/keywords", tracked))["items"][0]["id"],
         "anchors": (await owner.post("/anchors", anchor))["items"][0]["id"],
+        "backlinks": (await owner.post("/backlinks", link))["items"][0]["id"],
+        "channels": (await owner.post("/channels", {"url": MAIL, "name": "private"}))["id"],
         "projects": (await owner.post("/projects", {"name": "private", "domain": "a.example"}))[
             "id"
         ],
@@ -43,6 +47,7 @@ async def test_every_route_is_closed_to_nobody_to_another_user_and_to_non_admins
         "proxies": (await admin.post("/proxies", {"host": "p.example", "port": 1}))["id"],
         "engines": "google",
     }
+    theirs["deliveries"] = (await owner.post(f"/channels/{theirs['channels']}/test"))["id"]
     routes = await routes_of(stack.info.api_url)
     assert len(routes) > 50
 

@@ -8,10 +8,10 @@ import pytest
 from tests.kit.api import Api
 from tests.kit.checks import ago, checked, new_project, page, paused, upload
 from tests.kit.waiting import until
-from tests.services.ingest.test_access import ADMINS_ONLY, routes_of
+from tests.services.ingest.test_access import ADMINS_ONLY, MAIL, routes_of
 
 HOOK = "https://hooks.example/hush"
-OF_TRACKERS = ("/keywords", "/anchors")
+OF_TRACKERS = ("/keywords", "/anchors", "/backlinks")
 # Projects are the owner's to manage, and to see the members of.
 FOR_ANY_MEMBER = {("GET", "/projects/{project_id}"), ("GET", "/projects/{project_id}/report")}
 
@@ -30,7 +30,10 @@ async def fill(owner, stores, word):
     anchor = {"domain": "blog.example", "anchor_key": word, "status": 0, **inside}
     ids = {"project_id": project["id"], "keyword_id": keyword["id"], "user_id": owner.id}
     ids["anchor_id"] = (await owner.post("/anchors", anchor))["items"][0]["id"]
-    for kind, text in (("keywords", f"{word} 2"), ("anchors", f"domain,anchor\nb.example,{word}")):
+    link = {"page": f"blog.example/{word}", "status": 0, **inside}
+    ids["backlink_id"] = (await owner.post("/backlinks", link))["items"][0]["id"]
+    files = {"keywords": f"{word} 2", "anchors": f"domain,anchor\nb.example,{word}"}
+    for kind, text in (files | {"backlinks": f"b.example/{word}"}).items():
         ids[kind] = (await upload(owner, text, f"/{kind}/import", **inside))["import_id"]
     return project, ids
 
@@ -43,6 +46,8 @@ async def agency(new_user, stores):
     others = {"task_id": task["task_id"], "batch_id": task["batch_id"], "server_id": 1}
     others |= {
         "proxy_id": 1,
+        "channel_id": (await owner.post("/channels", {"url": MAIL}))["id"],
+        "delivery_id": task["task_id"],
         "name": "google",
         "engine": "google",
         "key_id": (await owner.items("/me/api-keys"))[0]["id"],
@@ -58,7 +63,11 @@ def request_for(method, template, ids):
     path = re.sub(r"{(\w+)}", lambda m: str(ids[kind if m[1] == "import_id" else m[1]]), template)
     if template.endswith("/import"):
         texts = {"keywords": "keyword,2026-01-05\nadded,3", "anchors": "domain,anchor\nc.example,a"}
-        return {"url": path, "content": texts.get(kind, ""), "params": inside | {"status": 0}}
+        return {
+            "url": path,
+            "content": texts.get(kind, "c.example/a"),
+            "params": inside | {"status": 0},
+        }
     if method == "GET":
         return {
             "url": path,
@@ -68,9 +77,11 @@ def request_for(method, template, ids):
     if template.startswith(OF_TRACKERS) and method == "PATCH":
         body = {"schedule": "@yearly"}
     if template in OF_TRACKERS and method == "POST":
-        new = (
-            {"keyword": "new"} if kind == "keywords" else {"domain": "n.example", "anchor_key": "n"}
-        )
+        new = {
+            "keywords": {"keyword": "new"},
+            "anchors": {"domain": "n.example", "anchor_key": "n"},
+            "backlinks": {"page": "n.example"},
+        }[kind]
         body = new | inside | {"status": 0}
     elif template.startswith(OF_TRACKERS) and path == template:
         body |= {"where": inside}

@@ -13,8 +13,8 @@ from serpherd_core.runtime import clock
 from serpherd_core.stores import trackers as store
 from serpherd_core.stores import transactions
 from serpherd_core.stores.mongo import find
-from serpherd_scheduler.check_recorder import CheckRecorder
 from serpherd_scheduler.due_trackers import DueTrackers
+from tests.kit.checks import recorder_of
 from tests.kit.runs import ranked_task
 
 START = datetime(2090, 1, 1, tzinfo=UTC)
@@ -27,13 +27,15 @@ def at(minute):
 async def scan(s, now):
     before = clock.SOURCE.set(now)
     try:
-        return await DueTrackers(s.settings, s.events, s.pools, s.trackers, s.parked).step()
+        return await DueTrackers(
+            s.settings, s.events, s.pools, s.trackers, s.standings, s.parked
+        ).step()
     finally:
         clock.SOURCE.reset(before)
 
 
 def record_checks(s, tasks):
-    recorder = CheckRecorder(s.settings, s.events, s.trackers, s.checks, s.standings, s.notices)
+    recorder = recorder_of(s)
     return recorder.record(tasks)
 
 

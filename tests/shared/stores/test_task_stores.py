@@ -148,9 +148,10 @@ async def test_a_notice_is_made_once_and_is_pending_until_its_last_try(s):
     notice = Notice.new("cause", 1, URL, "batch.completed", {}, clock.now())
     add = partial(s.transactions.run, partial(s.notices.add, [notice]))
     await add()
-    await s.notices.record_try(notice, e.WebhookFailed(500, "", LATER))
+    await s.notices.record_try(notice.after_try(e.WebhookFailed(500, "", LATER), LATER))
     assert await s.deliveries.receivers_due(LATER) == {RECEIVER: LATER}
-    await s.notices.record_try(*await s.notices.load([notice.id]), e.WebhookDelivered(200))
+    (notice,) = await s.notices.load([notice.id])
+    await s.notices.record_try(notice.after_try(e.WebhookDelivered(200), LATER))
     await add()
     [stored] = await s.notices.load([notice.id])
     assert (len(stored.tries), await s.deliveries.receivers_due(LATER)) == (2, {})

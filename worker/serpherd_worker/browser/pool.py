@@ -32,6 +32,7 @@ class Visitor(NamedTuple):
 
     proxy: Proxy | None
     device: Device
+    is_passing: bool = False  # at a stranger's page, which gets no cookies and leaves none
 
 
 @dataclass
@@ -164,6 +165,7 @@ class BrowserPool:
     async def _release(self, session: Session, tab: Tab, ending: BaseException | None) -> None:
         """Only a session whose search went well is used again. A captcha costs it its cookies."""
         went_well = ending is None or isinstance(ending, GeneratorExit)
+        went_well &= not session.visitor.is_passing
         if isinstance(ending, CaptchaError):
             self._cookies.pop(session.visitor, None)
         if went_well:

@@ -1,19 +1,22 @@
 """The HTTP proxy on loopback through which the browser makes every request.
 
 It logs in to the task's proxy, which Chromium cannot do over SOCKS5; it counts the bytes that are
-paid for; and it lets the browser reach only the engine's hosts.
+paid for; and it lets the browser reach only the engine's hosts, or else only public addresses.
 """
 
 import asyncio
 import re
 import ssl
 from base64 import b64encode
+from collections.abc import Sequence
 from contextlib import suppress
 
 from python_socks import ProxyError, ProxyType
 from python_socks.async_.asyncio import Proxy as SocksProxy
 from yarl import URL
 
+from serpherd_core.net.addresses import Network
+from serpherd_core.net.outbound import vetted_addresses
 from serpherd_worker.egress import NETWORK_ERRORS, describe
 from serpherd_worker.protocol import Proxy
 
@@ -36,6 +39,7 @@ class Relay:
 
     def __init__(self, proxy: Proxy | None) -> None:
         self.hosts: re.Pattern[str] | None = None  # matched against `host:port`
+        self.allowed: Sequence[Network] | None = None  # if set, addresses are vetted too
         self.bytes_used = 0
         self.failure: str | None = None
         self._proxy = proxy
@@ -112,8 +116,12 @@ class Relay:
     async def _connect(self, url: URL) -> Streams:
         """A connection to the URL's host, or to the task's HTTP proxy."""
         host, port = url.raw_host or "", url.port or 80
+        addresses = [host] if self.allowed is None else await vetted_addresses(host, self.allowed)
         if not (proxy := self._proxy):
-            return await asyncio.open_connection(host, port)
+            for address in addresses[:-1]:
+                with suppress(OSError):
+                    return await asyncio.open_connection(address, port)
+            return await asyncio.open_connection(addresses[-1], port)
         try:
             if proxy.scheme == "socks5":
                 login = proxy.username, proxy.password

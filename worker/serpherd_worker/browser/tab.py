@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
@@ -12,6 +12,7 @@ from urllib.parse import urljoin
 
 from patchright.async_api import BrowserContext, CDPSession, Error, Page, Request, Response
 
+from serpherd_core.net.addresses import Network
 from serpherd_core.net.redirects import unwrap
 from serpherd_worker.browser.devices import Device
 from serpherd_worker.browser.relay import Relay
@@ -28,6 +29,7 @@ from serpherd_worker.serp.walls import CONSENT_BUTTONS
 LOAD_SECONDS = 45  # for a page, with all its checks
 SCRIPT_SECONDS = 10  # for a loaded page's scripts to bring results
 OVERVIEW_SECONDS = 4  # for an AI overview that is being written
+QUIET_SECONDS = 2.5  # without a change, after which a page is taken to be complete
 POLL_SECONDS = 0.2
 LINK_SECONDS = 10
 LINKS_AT_ONCE = 4
@@ -45,6 +47,7 @@ class Destination:
     name: str  # the engine's
     hosts: re.Pattern[str]  # each `host:port` that the page may reach
     languages: str  # for Accept-Language
+    allowed: Sequence[Network] | None = None  # for hosts that a user chose
 
 
 class Tab:
@@ -53,6 +56,7 @@ class Tab:
         self._page, self._cdp, self._relay, self._name = page, cdp, relay, name
         self._counted = relay.bytes_used
         self._status = 200
+        self._loading: set[Request] = set()
         self._failure: str | None = None
         self._targets: dict[str, tuple[int, str]] = {}  # status and `Location` of /goto links
 
@@ -60,10 +64,12 @@ class Tab:
     async def open(
         cls, context: BrowserContext, relay: Relay, device: Device, destination: Destination
     ) -> Self:
-        relay.hosts, relay.failure = destination.hosts, None
+        relay.hosts, relay.allowed, relay.failure = destination.hosts, destination.allowed, None
         page = await context.new_page()
         cdp = await context.new_cdp_session(page)
         tab = cls(page, cdp, relay, destination.name)
+        page.on("request", lambda request: tab._loading.add(request))
+        page.on("requestfinished", lambda request: tab._loading.discard(request))
         page.on("response", tab._note_response)
         page.on("requestfailed", tab._note_failure)
         cdp.on("Fetch.requestPaused", tab._intercept)
@@ -89,6 +95,28 @@ class Tab:
             page = await self._settle(read)
             await self._resolve_links(page)
         return self._with_bytes(page)
+
+    async def watch(self, url: str) -> AsyncIterator[tuple[str, str]]:
+        """Load any page. Gives its URL and HTML each time they change, until it has come to rest.
+
+        It is scrolled down, since comments and footers often load only then.
+        """
+        await self._go_to(url)
+        changed_at = began = time.monotonic()
+        while True:
+            html, now = await self._snapshot(), time.monotonic()
+            if html and html != self.html:
+                self._raise_for_status()
+                self.html, changed_at = html, now
+                yield self._page.url, html
+                with suppress(Error):  # the page may be on its way elsewhere
+                    await self._page.evaluate("scrollTo(0, document.body.scrollHeight)")
+            is_quiet = now - changed_at > QUIET_SECONDS and not self._loading
+            if html and (is_quiet or now - began > 2 * SCRIPT_SECONDS):
+                return
+            if now - began > LOAD_SECONDS:
+                raise TaskError(f"The browser did not load {self._name} in {LOAD_SECONDS} s.")
+            await asyncio.sleep(POLL_SECONDS)
 
     async def scroll(self, read: Reader, known: int) -> ResultPage:
         """Scroll down until the page has more than `known` results, or the wait runs out."""
@@ -221,6 +249,7 @@ class Tab:
             self._status = response.status
 
     def _note_failure(self, request: Request) -> None:
+        self._loading.discard(request)
         # A request is aborted when the page moves on to another.
         if self._is_the_document(request) and request.failure != "net::ERR_ABORTED":
             self._failure = request.failure

@@ -11,7 +11,7 @@ from serpherd_worker.check.fake_master import QUERY, FakeMaster, SentTask
 from serpherd_worker.check.pull_route import PullRoute
 from serpherd_worker.check.results import PostedResult, fault_in
 from serpherd_worker.egress import NETWORK_ERRORS, describe
-from serpherd_worker.protocol import AnchorTask, KeywordTask, Task
+from serpherd_worker.protocol import AnchorTask, AnyTask, BacklinkTask, KeywordTask
 
 NO_SLOT = (429, 503)
 # How long a worker may take between freeing a slot and posting, or past a deadline.
@@ -40,7 +40,7 @@ class ProtocolChecks:
         self._slots = slots
         self._engine = engine
         self._timeout = timeout
-        self._kind: type[Task] | None = None
+        self._kind: type[AnyTask] | None = None
         self._sent: list[SentTask] = []
 
     async def run(self) -> AsyncIterator[Finding]:
@@ -57,6 +57,7 @@ class ProtocolChecks:
             yield await self._try("tells a probe of a wrong secret", self._probes)
         yield await self._try("does a keyword task", lambda: self._does(KeywordTask))
         yield await self._try("does an anchor task", lambda: self._does(AnchorTask))
+        yield await self._try("does a backlink task", lambda: self._does(BacklinkTask))
         if self._kind is None:
             advice = "no task gave a result; for a keyword worker, name an engine with --engine"
             yield Finding("does some task", "failed", advice)
@@ -129,14 +130,16 @@ class ProtocolChecks:
                 if (await self._send(self._lease(kind), secret)).accepted:
                     raise RuleError(f"{kind.path} accepted a task {how}; answer 401")
 
-    async def _does(self, kind: type[Task]) -> str:
+    async def _does(self, kind: type[AnyTask]) -> str:
         lease = await self._send(self._lease(kind))
+        if kind is BacklinkTask and not lease.accepted:
+            raise RuleSkippedError(f"it need not, and answered {lease.status}")
         if lease.status == 422:
             if not lease.detail:
                 raise RuleError('a 422 must give its reason, as {"detail": "text"}')
             raise RuleSkippedError(f"refused: {lease.detail}")
         await self._posted(lease)
-        self._kind = kind
+        self._kind = self._kind or kind if kind is BacklinkTask else kind
         if parse_qsl(lease.posted_query) != parse_qsl(QUERY):
             raise RuleError("it changed the query of webhook_url; post to it exactly as given")
         result = _result(lease)
@@ -192,7 +195,7 @@ class ProtocolChecks:
                 return
         raise RuleError(f"its slots were still taken {DEADLINE_LAG_SECONDS} s past the deadline")
 
-    def _lease(self, kind: type[Task] | None = None, seconds: float | None = None) -> SentTask:
+    def _lease(self, kind: type[AnyTask] | None = None, seconds: float | None = None) -> SentTask:
         kind = kind or self._kind or AnchorTask
         fields = {"engine": self._engine} if kind is KeywordTask else {}
         return self._master.lease(kind, seconds or self._timeout, **fields)

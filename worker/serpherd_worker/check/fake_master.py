@@ -17,7 +17,13 @@ from serpherd_core.net import outbound
 from serpherd_core.net.signing import signed_headers
 from serpherd_worker.check.pull_route import PullRoute
 from serpherd_worker.listening import listening
-from serpherd_worker.protocol import MAX_RESULT_BYTES, AnchorTask, KeywordTask, Task
+from serpherd_worker.protocol import (
+    MAX_RESULT_BYTES,
+    AnchorTask,
+    AnyTask,
+    BacklinkTask,
+    KeywordTask,
+)
 
 # The escapes are there to catch a worker that decodes or re-encodes its URLs.
 QUERY = "hook_url=https%3A%2F%2Fclient.example%2Fhook%3Fa%3D1%26b%3Dx%2520y&token=t0.k-n_"
@@ -34,7 +40,7 @@ def _open_gate() -> asyncio.Event:
 class SentTask:
     """One dispatch, and what the worker did about it."""
 
-    task: Task
+    task: AnyTask
     status: int = 0
     detail: str = ""
     proxy_status: int = 204
@@ -63,14 +69,20 @@ class FakeMaster:
         self.secret = secret
         self._leases: dict[str, SentTask] = {}
 
-    def lease(self, kind: type[Task], seconds: float, **fields: Any) -> SentTask:
+    def lease(self, kind: type[AnyTask], seconds: float, **fields: Any) -> SentTask:
         task_id = secrets.token_hex(12)
-        samples: dict[type[Task], dict[str, Any]] = {
+        samples: dict[type[AnyTask], dict[str, Any]] = {
             KeywordTask: {"keyword": "green tea", "engine": "google"},
             AnchorTask: {
                 "domain": URL(self.url).raw_authority,
                 "url": f"{self.url}/",
                 "anchor_key": ["green TEA", "coffee"],
+            },
+            BacklinkTask: {
+                "domain": URL(self.url).raw_authority,
+                "page": f"{self.url}/",
+                "targets": [f"{self.url}/tea"],
+                "created_at": datetime.now(UTC),
             },
         }
         task = kind(

@@ -4,9 +4,16 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from serpherd.models import Features, Hit
+from serpherd.models import Features, Hit, PageReading
 from serpherd_core.net.redirects import unwrap
-from serpherd_worker.protocol import MAX_RESULT_BYTES, AnchorTask, Status, Task, faults
+from serpherd_worker.protocol import (
+    MAX_RESULT_BYTES,
+    AnchorTask,
+    AnyTask,
+    BacklinkTask,
+    Status,
+    faults,
+)
 
 
 class _Organic(Hit):
@@ -36,7 +43,21 @@ class PostedResult(BaseModel):
     error: str | None = None
 
 
-def fault_in(body: bytes, task: Task) -> str | None:
+class _PostedReading(BaseModel):
+    search_data: PageReading
+
+
+def _fault_in_reading(body: bytes, task: BacklinkTask) -> str | None:
+    try:
+        reading = _PostedReading.model_validate_json(body).search_data
+    except ValidationError as error:
+        return faults(error)
+    if reading.outcome == "read" and {*task.targets} - {each.target for each in reading.backlinks}:
+        return "search_data.backlinks must have each of the targets, spelled as in the task"
+    return None
+
+
+def fault_in(body: bytes, task: AnyTask) -> str | None:
     if len(body) > MAX_RESULT_BYTES:
         return "it is larger than 2 MiB"
     try:  # strictly, since `"1"` is not 1 to every reader
@@ -46,6 +67,8 @@ def fault_in(body: bytes, task: Task) -> str | None:
     data = result.search_data or _Data()
     if result.task_id != task.task_id:
         return "task_id is not that of the task"
+    if isinstance(task, BacklinkTask):
+        return _fault_in_reading(body, task) if result.result_status in (1, -2) else None
     if isinstance(task, AnchorTask):
         unknown = {match.key for match in data.anchor_text or []} - set(task.anchor_key)
         return f'the key "{min(unknown)}" is not spelled as in anchor_key' if unknown else None

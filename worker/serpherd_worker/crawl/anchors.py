@@ -9,6 +9,7 @@ from serpherd_worker.protocol import AnchorTask, CaptchaError, Result, Status
 
 # Stop ahead of the deadline, so that what was found by then is not lost.
 SHARE_OF_LEASE = 0.9
+GAPS = ("pages_forbidden", "pages_left", "cut_short_by")
 
 
 async def find_anchors(task: AnchorTask, egress: Egress, budget: CrawlBudget) -> Result:
@@ -16,14 +17,19 @@ async def find_anchors(task: AnchorTask, egress: Egress, budget: CrawlBudget) ->
     matches = MatchCollector(task.anchor_key, task.target)
     async with egress.session() as http:
         budget = replace(budget, seconds=min(budget.seconds, task.seconds_left * SHARE_OF_LEASE))
-        report = await Crawler(http, budget, matches.add).crawl(starts)
+        report = await Crawler(http, budget, matches.add).crawl(starts, task.known_pages)
     if report.is_blocked and not matches.found:
         raise CaptchaError(f"{task.domain} challenged the crawler after {report.pages_read} pages.")
+    if matches.overflowed:
+        report.cut_short_by, report.whole_pages = "there were more matches than fit", []
     data = {
         "url": report.url,
         "anchor_text": [asdict(match) for match in matches.found],
         "pages_read": report.pages_read,
         "pages_failed": report.pages_failed,
-        "truncated": report.truncated or matches.overflowed,
+        "truncated": report.truncated,
     }
+    if report.truncated:
+        data |= {name: getattr(report, name) for name in GAPS}
+        data["known_pages_read"] = [*set(task.known_pages).intersection(report.whole_pages)]
     return Result(Status.SUCCESS if matches.found else Status.NOT_FOUND, data)

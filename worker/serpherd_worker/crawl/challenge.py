@@ -8,6 +8,8 @@ from serpherd_worker.crawl.page import CrawledPage
 WALL_SCRIPTS = re.compile(
     r"cf_chl_opt|captcha-delivery\.com|px-captcha|anomaly-modal|anubis_challenge"
 )
+# Anubis explains itself at length, so its page is not bare.
+ANUBIS = re.compile(r"""<\w[^<>]{0,200}\sid=["']?anubis_challenge""")
 WALL_TITLES = re.compile(
     r"(just a moment|attention required|captcha( required| challenge)?|security check|robot check"
     r"|human verification|ddos-guard|pardon our interruption)\W*(cloudflare)?",
@@ -26,6 +28,8 @@ WALL_CHARACTERS = 1500
 
 def is_challenge(status: int, headers: Mapping[str, str], html: str, page: CrawledPage) -> bool:
     if status == 429 or "cf-mitigated" in headers or "x-amzn-waf-action" in headers:
+        return True
+    if "anubis_challenge" in html and ANUBIS.search(html):
         return True
     if len(page.links) > WALL_LINKS or len(page.text) > WALL_CHARACTERS:
         return False

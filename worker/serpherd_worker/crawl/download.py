@@ -2,10 +2,10 @@
 
 import asyncio
 import zlib
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import aiohttp
+from multidict import CIMultiDictProxy
 from yarl import URL
 
 from serpherd_worker.egress import NETWORK_ERRORS, describe
@@ -23,16 +23,18 @@ class UnreadableError(Exception):
 class Fetched:
     url: URL
     status: int
-    headers: Mapping[str, str]
+    headers: CIMultiDictProxy[str]
     charset: str | None
     body: bytes
     cut: bool
 
 
-async def download(http: aiohttp.ClientSession, url: URL, *, html_only: bool) -> Fetched:
+async def download(
+    http: aiohttp.ClientSession, url: URL, *, html_only: bool, limit: int | None = None
+) -> Fetched:
     """GET a URL, following no redirect. With `html_only`, a body of another type is left unread."""
     headers = {"Accept": "text/html,*/*;q=0.8", "Accept-Encoding": "gzip, deflate"}
-    raw = bytearray()
+    raw, limit = bytearray(), limit or MAX_BYTES
     try:
         async with (
             asyncio.timeout(REQUEST_SECONDS),
@@ -40,13 +42,13 @@ async def download(http: aiohttp.ClientSession, url: URL, *, html_only: bool) ->
         ):
             other_type = "Content-Type" in reply.headers and reply.content_type not in HTML_TYPES
             if not (html_only and other_type):
-                while len(raw) <= MAX_BYTES and (chunk := await reply.content.readany()):
+                while len(raw) <= limit and (chunk := await reply.content.readany()):
                     raw += chunk
     except (*NETWORK_ERRORS, ValueError) as error:
         raise UnreadableError(describe(error)) from None
     body = decompress(bytes(raw), reply.headers.get("Content-Encoding", ""))
-    cut = max(len(raw), len(body)) > MAX_BYTES
-    return Fetched(url, reply.status, reply.headers, reply.charset, body[:MAX_BYTES], cut)
+    cut = max(len(raw), len(body)) > limit
+    return Fetched(url, reply.status, reply.headers, reply.charset, body[:limit], cut)
 
 
 def decompress(body: bytes, encoding: str) -> bytes:

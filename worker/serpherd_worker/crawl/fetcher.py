@@ -2,7 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
+from string import punctuation
+from urllib.parse import quote
 
 import aiohttp
 from protego import Protego
@@ -16,11 +19,24 @@ AGENT = "Serpherd"
 MAX_REDIRECTS = 10
 MAX_ROBOTS_BYTES = 512 * 1024
 REDIRECTS = (301, 302, 303, 307, 308)
+GONE = (404, 410)
 LONGEST_OWN_PAUSE_SECONDS = 1
+
+Download = Callable[[URL], Awaitable[Fetched]]
 
 
 class OffLimitsError(Exception):
     """A URL must be skipped: robots.txt forbids it, it is gone, or it is no page of this site."""
+
+
+class ForbiddenError(OffLimitsError):
+    def __init__(self) -> None:
+        super().__init__("robots.txt forbids it")
+
+
+class MovedError(OffLimitsError):
+    def __init__(self) -> None:
+        super().__init__("it redirects elsewhere")
 
 
 class OutOfTimeError(Exception):
@@ -29,20 +45,22 @@ class OutOfTimeError(Exception):
 
 def web_url(text: str | None) -> URL | None:
     """The normalised URL, or None if it is not an HTTP URL."""
+    url = absolute(text, text) if text else None
     try:
-        url = URL(text or "")
-        if url.scheme not in ("http", "https") or not url.host:
-            return None
-        port = None if url.is_default_port() else url.port
-        origin = url.origin().with_port(port)
-        return URL(f"{origin}{url.raw_path_qs}", encoded=True)
+        is_web = url and url.startswith("http")
+        return (
+            URL(url, encoded=True).with_fragment(None).with_user(None) if url and is_web else None
+        )
     except ValueError:
         return None
 
 
 class Fetcher:
-    def __init__(self, http: aiohttp.ClientSession, until: float) -> None:
+    def __init__(
+        self, http: aiohttp.ClientSession, until: float, get_robots: Download | None = None
+    ) -> None:
         self._http = http
+        self._get_robots = get_robots or partial(download, http, html_only=False)
         self._until = until
         self._robots: dict[URL, Protego] = {}
         self._next_request = 0.0
@@ -52,12 +70,12 @@ class Fetcher:
         chain = [url]
         while len(chain) <= MAX_REDIRECTS:
             reply = await self._get_one(chain[-1], html_only)
-            onward = _redirect(reply)
+            onward = redirect_of(reply)
             if onward is None:
                 return reply
             # A site may set a cookie and send us back to where we were.
             if onward not in chain and not may_follow(onward):
-                raise OffLimitsError("it redirects elsewhere")
+                raise MovedError
             chain.append(onward)
         raise OffLimitsError("it redirects in a loop")
 
@@ -70,7 +88,7 @@ class Fetcher:
     async def _get_one(self, url: URL, html_only: bool) -> Fetched:
         robots = await self.robots(url)
         if not robots.can_fetch(str(url), AGENT):
-            raise OffLimitsError("robots.txt forbids it")
+            raise ForbiddenError
         if self._next_request > self._until:
             raise OutOfTimeError
         await asyncio.sleep(self._next_request - time.monotonic())
@@ -86,8 +104,8 @@ class Fetcher:
     async def _read_robots(self, url: URL) -> Protego:
         """RFC 9309: without the file all is allowed; with a server error, nothing is."""
         for _ in range(MAX_REDIRECTS):
-            reply = await download(self._http, url, html_only=False)
-            if (onward := _redirect(reply)) is None:
+            reply = await self._get_robots(url)
+            if (onward := redirect_of(reply)) is None:
                 break
             url = onward
         if reply.status >= 500 or reply.status == 429:
@@ -104,7 +122,9 @@ class RobotsUnavailableError(UnreadableError):
         self.reply = reply
 
 
-def _redirect(reply: Fetched) -> URL | None:
+def redirect_of(reply: Fetched) -> URL | None:
     if reply.status not in REDIRECTS or "Location" not in reply.headers:
         return None
-    return web_url(absolute(str(reply.url), reply.headers["Location"]))
+    # A browser keeps the header's bytes, whatever their encoding.
+    location = quote(reply.headers["Location"], punctuation, errors="surrogateescape")
+    return web_url(absolute(str(reply.url), location))

@@ -1,19 +1,17 @@
 """Finds the links whose text contains an anchor key."""
 
 import json
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
+from serpherd_core.net.backlinks import fold
 from serpherd_core.net.links import points_to
 from serpherd_worker.crawl.page import MAX_LINK_CHARACTERS, CrawledPage, PageLink
 
 # Of a result's 2 MiB, one part is divided among the keys, so that a common key cannot crowd out
 # a rare one. The other goes to whichever comes first.
 RESERVED_BYTES = SHARED_BYTES = 850_000
-INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufe0f\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -24,14 +22,6 @@ class AnchorMatch:
     page: str
     text: str
     rel: str
-
-
-def fold(text: str) -> str:
-    """Normalise letter case, Unicode form, spacing and apostrophes. Accents are kept."""
-    folded = unicodedata.normalize("NFKC", INVISIBLE.sub("", text)).casefold()
-    # A capital dotted İ folds to an i with a second dot.
-    folded = folded.replace("i\u0307", "i").replace("’", "'")
-    return " ".join(unicodedata.normalize("NFKC", folded).split())
 
 
 class MatchCollector:

@@ -10,15 +10,15 @@ import signal
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
-from urllib.parse import urljoin, urlsplit
 
+from ada_url import join_url
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 MAX_URL_CHARACTERS = 4096
 MAX_ELEMENT_CHARACTERS = 1000
 MAX_LINK_CHARACTERS = 2000
 MAX_MEMORY_BYTES = 1024**3
-LINK_SCHEMES = ("http", "https", "ftp", "mailto", "tel")
+LINK_SCHEMES = ("http:", "https:", "ftp:", "mailto:", "tel:")
 INVISIBLE_TAGS = frozenset({"script", "style", "template", "title", "desc"})
 BLOCKS = frozenset(
     {
@@ -28,6 +28,14 @@ BLOCKS = frozenset(
     }
 )
 REFRESH = re.compile(r"""url\s*=\s*['"]?([^'"]+)""", re.IGNORECASE)
+# A site that gives each visitor a new one would seem to have pages without end.
+SESSION_NAMES = (
+    r"(?:jsessionid|phpsessid|aspsessionid\w*|session_?id|sessid|oscsid|zenid)=[^&;/?#]*"
+)
+SESSION_ID = re.compile(
+    rf";{SESSION_NAMES}|(?<=[?&]){SESSION_NAMES}&|[?&]{SESSION_NAMES}(?=#|$)", re.IGNORECASE
+)
+ROBOTS_TAGS = 'meta[name="robots" i], meta[name="googlebot" i]'
 
 
 @dataclass(frozen=True)
@@ -47,15 +55,26 @@ class CrawledPage:
     links: list[PageLink]
     images: dict[str, str]  # the `alt` text of each, by its URL
     onward: list[str]  # where else a visitor is led: frames and a `<meta>` refresh
+    refresh: str | None  # where a `<meta>` refresh leads
+    robots: list[str]  # the content of each `<meta>` for robots
+    canonical: str | None
+    has_scripts: bool
 
 
 def read_page(url: str, html: str, text_characters: int = MAX_LINK_CHARACTERS) -> CrawledPage:
     tree = LexborHTMLParser(html)
     base_tag, title = tree.css_first("base[href]"), tree.css_first("title")
     base = (base_tag and absolute(url, _attribute(base_tag, "href"))) or url
-    onward = [_attribute(node, "src") for node in tree.css("frame[src], iframe[src]")]
-    for node in tree.css('meta[http-equiv="refresh" i]'):
-        onward += REFRESH.findall(_attribute(node, "content"))
+
+    def resolved(hrefs: list[str]) -> list[str]:
+        return [found for href in hrefs if (found := absolute(base, href))]
+
+    def values(selector: str, name: str) -> list[str]:
+        return [_attribute(node, name) for node in tree.css(selector)]
+
+    refreshes = values('meta[http-equiv="refresh" i]', "content")
+    refreshed = resolved([href for each in refreshes for href in REFRESH.findall(each)])
+    canonicals = resolved(values('link[rel~="canonical" i][href]', "href"))
     return CrawledPage(
         url=url,
         title=_single_spaced(title.text())[:MAX_LINK_CHARACTERS] if title else "",
@@ -66,7 +85,11 @@ def read_page(url: str, html: str, text_characters: int = MAX_LINK_CHARACTERS) -
             for node in tree.css("img[src][alt]")
             if (source := absolute(base, _attribute(node, "src")))
         },
-        onward=[found for href in onward if (found := absolute(base, href))],
+        onward=resolved(values("frame[src], iframe[src]", "src")) + refreshed,
+        refresh=next(iter(refreshed), None),
+        robots=values(ROBOTS_TAGS, "content"),
+        canonical=next(iter(canonicals), None),
+        has_scripts=bool(tree.css_first('script:not([type*="json" i])')),
     )
 
 
@@ -84,13 +107,13 @@ def _link(base: str, node: LexborNode) -> PageLink | None:
 
 
 def absolute(base: str, href: str) -> str | None:
-    """Resolve `href` against `base`. None if it leads to no document, as with `javascript:`."""
+    """Resolve `href` as a browser would. None if it leads to no document, as `javascript:`."""
     try:
-        url = urljoin(base, re.sub(r"[\t\r\n]", "", href.strip()))
-        is_link = urlsplit(url).scheme in LINK_SCHEMES
+        url = join_url(base, href)
     except ValueError:
         return None
-    return url if is_link and len(url) <= MAX_URL_CHARACTERS else None
+    is_link = url.startswith(LINK_SCHEMES) and len(url) <= MAX_URL_CHARACTERS
+    return SESSION_ID.sub("", url) if is_link else None
 
 
 def visible_text(root: LexborNode, limit: int) -> str:

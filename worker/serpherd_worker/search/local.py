@@ -12,7 +12,7 @@ from serpherd.models import Hit
 from serpherd_worker.crawl.crawler import CrawlBudget, Crawler
 from serpherd_worker.crawl.page import CrawledPage
 from serpherd_worker.egress import USER_AGENT, Egress
-from serpherd_worker.protocol import KeywordTask
+from serpherd_worker.protocol import KeywordTask, TaskError
 from serpherd_worker.search.backend import Pages, Section, Support
 from serpherd_worker.serp.page import ResultPage
 from serpherd_worker.serp.youtube import is_video
@@ -109,7 +109,9 @@ class LocalSearch:
         index = SiteIndex()
         try:
             async with aiohttp.ClientSession(headers={"User-Agent": USER_AGENT}) as http:
-                await Crawler(http, budget, index.add, PAGE_CHARACTERS).crawl([self._site])
+                report = await Crawler(http, budget, index.add, PAGE_CHARACTERS).crawl([self._site])
+            if not report.pages_read:
+                raise TaskError(f"Could not read {self._site}: {report.cut_short_by}.")
         except BaseException:
             index.close()
             raise

@@ -11,6 +11,7 @@ from serpherd_callbacks.results import schemas
 from serpherd_callbacks.results.service import ResultRecorder
 from serpherd_core.domain.tasks.kinds import KINDS
 from serpherd_core.runtime.budget import ByteBudget
+from serpherd_core.runtime.dispatches import named_result_url
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.runtime.vault import Vault
 from serpherd_core.web.bodies import MIB, parse_json, read_body
@@ -57,7 +58,7 @@ def result_routes(settings: Settings, vault: Vault, results: ResultRecorder) -> 
         return Response(STORED, media_type="application/json")
 
     routes, paths = APIRouter(tags=["workers"]), [kind.result_path for kind in KINDS.values()]
-    named = (getattr(settings, kind.result_setting) for kind in KINDS.values())
+    named = (named_result_url(settings, kind) for kind in KINDS.values())
     for path in dict.fromkeys(paths + [urlsplit(url).path for url in named if url]):
         routes.post(path + "/{task_id}", openapi_extra=_openapi())(post_result)
     return routes

@@ -7,9 +7,10 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Struct
 
-from serpherd_core.domain.tasks.answers import Status
-from serpherd_core.domain.tasks.kinds import Kind
+from serpherd_core.domain.tasks.answers import ANSWERS, Status
+from serpherd_core.domain.tasks.kinds import BACKLINK, Kind
 from serpherd_core.domain.text import URL_LOGIN, redacted
+from serpherd_core.domain.tracking.backlinks import reading_in
 
 NO_CONNECTION = "could not connect to the proxy"  # how the first release's worker says it
 
@@ -77,4 +78,7 @@ def _scrubbed(value: Any) -> Any:
 def as_read_for(kind: Kind[Any], posted: Posted) -> Posted:
     if kind.success_needs_results and posted.status == Status.SUCCESS and not posted.has_results:
         return posted._replace(status=int(Status.ERROR), reason="a success with no results")
+    # Such as from a worker that takes whatever is sent to any route for an anchor task.
+    if kind is BACKLINK and posted.status in ANSWERS and not reading_in(posted.search_data):
+        return posted._replace(status=int(Status.ERROR), reason="an answer of another shape")
     return posted

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple, Self, cast
 
 from serpherd_core.domain.tasks.task import Task
+from serpherd_core.stores.deliveries import receiver_of
 from serpherd_core.stores.notices import Notice
 
 # About what a quick receiver takes before a claim lapses. The rest waits in the store.
@@ -29,12 +30,17 @@ class PendingWebhook(NamedTuple):
     @classmethod
     def of(cls, source: Task | Notice, claimed_at: datetime) -> Self:
         if isinstance(source, Notice):
-            size = len(source.body)
-            return cls(source, source.owner, source.url, size, len(source.tries), claimed_at)
+            size, tries = len(source.body), len(source.tries) - source.earlier_tries
+            return cls(source, source.owner, source.url, size, tries, claimed_at)
         options, data = source.request.options, source.answer and source.answer.search_data
         size = TASK_BYTES + len(data or "") + len(options.metadata or "")
         url = cast(str, options.webhook_url)
         return cls(source, source.request.owner, url, size, source.tries, claimed_at)
+
+    @property
+    def receiver(self) -> str:
+        source = self.source
+        return source.receiver if isinstance(source, Notice) else receiver_of(self.owner, self.url)
 
 
 @dataclass

@@ -11,6 +11,7 @@ import structlog
 from prometheus_client import Counter
 
 from serpherd_callbacks.webhooks.bodies import WebhookBodies
+from serpherd_callbacks.webhooks.channels import ChannelSender
 from serpherd_callbacks.webhooks.queues import PendingWebhook, ReceiverQueue
 from serpherd_callbacks.webhooks.retries import result_of_try
 from serpherd_callbacks.webhooks.secrets import WebhookSecrets
@@ -25,7 +26,7 @@ from serpherd_core.runtime.batching import Batcher
 from serpherd_core.runtime.loops import Jobs, Loop
 from serpherd_core.runtime.outages import retry_during_outage
 from serpherd_core.runtime.settings import Settings
-from serpherd_core.stores.deliveries import START_SECONDS, DeliveryStore, owner_of, receiver_of
+from serpherd_core.stores.deliveries import START_SECONDS, DeliveryStore, owner_of
 from serpherd_core.stores.event_log import EventLog
 from serpherd_core.stores.notices import Notice, NoticeStore
 
@@ -55,6 +56,7 @@ class WebhookSender:
     secrets: WebhookSecrets
     _bodies: WebhookBodies
     _http: Http
+    _channels: ChannelSender
 
     def __post_init__(self) -> None:
         self.claim_loop = Loop(self.claim_due, 1)
@@ -129,7 +131,7 @@ class WebhookSender:
 
     def _enqueue(self, webhooks: Sequence[PendingWebhook], *, from_store: bool) -> None:
         for webhook in webhooks:
-            receiver = receiver_of(webhook.owner, webhook.url)
+            receiver = webhook.receiver
             queue = self._queues.get(receiver) or ReceiverQueue()
             would_overtake = queue.is_behind and not from_store
             if self._closing or would_overtake or self._is_full(queue, webhook.owner):
@@ -138,7 +140,9 @@ class WebhookSender:
                 continue
             self._queues.setdefault(receiver, queue).push(webhook)
             self._count(webhook.owner, webhook.size)
-            if queue.senders < SENDERS_EACH:
+            if queue.senders < (
+                SENDERS_EACH if webhook.url else 1
+            ):  # a channel is sent to in order
                 queue.senders += 1
                 self._jobs.start(self._send_queue(receiver, queue))
 
@@ -171,6 +175,9 @@ class WebhookSender:
         """None if it had to wait for too long."""
         if not (secrets := await self.secrets.of(webhook.owner, webhook.source.created_at)):
             return WebhookFailed(None, "its owner has been deleted", None)
+        if isinstance(notice := webhook.source, Notice) and notice.channel_id:
+            lapsed = partial(_has_lapsed, webhook)
+            return await self._channels.try_once(notice, webhook.earlier_tries, lapsed)
         seconds, delays = (
             self._settings.webhook_timeout_seconds,
             self._settings.webhook_retry_seconds,
@@ -190,7 +197,8 @@ class WebhookSender:
         commands, known = [], {}
         for (source, *_), outcome in tried:
             if isinstance(source, Notice):
-                await retry_during_outage(partial(self._notices.record_try, source, outcome))
+                notice = source.after_try(outcome, clock.now())
+                await retry_during_outage(partial(self._notices.record_try, notice))
             else:
                 rule = partial(lifecycle.record_try, outcome=outcome, turn=source.delivery_turn)
                 commands.append((source.id, rule))

@@ -9,7 +9,7 @@ from serpherd.models import Engine, Page
 from serpherd_core.domain.fleet import Fleet, eligible
 from serpherd_core.domain.pacing.outlook import outlook, seconds_left
 from serpherd_core.domain.pacing.tallies import is_current
-from serpherd_core.domain.tasks.kinds import ANCHOR_TEXT
+from serpherd_core.domain.tasks.kinds import ANCHOR_TEXT, BACKLINK
 from serpherd_core.domain.tasks.lanes import Lane
 from serpherd_core.runtime import clock
 from serpherd_core.runtime.settings import Settings
@@ -22,7 +22,7 @@ from serpherd_ingest.tasks.backlog_sizes import EXACT, TASKS_A_SECOND
 
 
 def engine_names(settings: Settings) -> tuple[str, ...]:
-    return *settings.engines, ANCHOR_TEXT.name
+    return *settings.engines, ANCHOR_TEXT.name, BACKLINK.name
 
 
 def engine_view(name: str, fleet: Fleet, waiting: int, now: datetime) -> Engine:

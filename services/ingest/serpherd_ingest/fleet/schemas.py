@@ -30,7 +30,7 @@ class ServerChange(f.Form):
     is_active: bool = False
     is_priority: bool = False
     limit_process: Slots = 0
-    serves: Serves | None = Field(None, description="Engines and `anchor_text`. Null means all.")
+    serves: Serves | None = Field(None, description="Engines, `anchor_text`, `backlink`; or null.")
 
 
 class NewServer(ServerChange):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from serpherd_ingest.files.columns import Columns
 from serpherd_ingest.files.delimited import Row
 from serpherd_ingest.imports.dates import DATED
-from serpherd_ingest.trackers.kinds import ANCHORS, KEYWORDS, TrackerKind
+from serpherd_ingest.trackers.kinds import ANCHORS, BACKLINKS, KEYWORDS, TrackerKind
 
 NUMBER = r"\d[\d., \xa0\u202f]*"
 # A row of Search Console: its name, clicks, impressions, click-through rate and position.
@@ -57,6 +57,20 @@ ANCHOR_COLUMNS = Columns(
     _own_names(ANCHORS) | _by_heading(domain="site", anchor_key="anchor_keys anchor anchor_text"),
     spares={"id": "id"},
 )
+# Ahrefs has `Referring page URL`, `Target URL` and `Anchor`; Semrush `Source url`, `Target url` and
+# `Anchor`. Both have columns for language, status and the like, which are not ours.
+BACKLINK_COLUMNS = Columns(
+    "page",
+    _own_names(BACKLINKS, "status", "priority")
+    | _by_heading(
+        page="referring_page_url referring_page referring_url source_url source_page page_url "
+        "linking_page backlink_url url_from from_url",
+        target="target_url target_page link_url destination_url destination url_to to_url",
+        anchor="anchor_text link_anchor link_text",
+    ),
+    spares=_by_heading(id="id", page="url source backlink", status="status", priority="priority"),
+    needs={"status": "id", "priority": "id"},
+)
 RANK_HEADINGS = _by_heading(
     id="keyword_id",
     checked_at="checked_at date day updated",
@@ -72,4 +86,8 @@ HISTORY_COLUMNS = replace(
     spares={**KEYWORD_COLUMNS.spares, **RANK_HEADINGS},
     is_kept=DATED.fullmatch,
 )
-COLUMNS = {KEYWORDS.name: KEYWORD_COLUMNS, ANCHORS.name: ANCHOR_COLUMNS}
+COLUMNS = {
+    KEYWORDS.name: KEYWORD_COLUMNS,
+    ANCHORS.name: ANCHOR_COLUMNS,
+    BACKLINKS.name: BACKLINK_COLUMNS,
+}

@@ -17,7 +17,7 @@ from serpherd_ingest.imports.history import HistoryImporter
 from serpherd_ingest.imports.service import READING, ImportService
 from serpherd_ingest.imports.undoing import Undoer
 from serpherd_ingest.projects.access import Allowed
-from serpherd_ingest.trackers.kinds import ANCHORS, KEYWORDS, TrackerKind
+from serpherd_ingest.trackers.kinds import ANCHORS, BACKLINKS, KEYWORDS, TrackerKind
 
 routes = router("imports")
 ROUTERS = [routes]
@@ -42,6 +42,18 @@ async def import_anchors(
     """Track every row of a CSV, TSV or xlsx file, or none if one is bad."""
     scope = await access.scope(asked.project_id)
     return await imports.import_file(ANCHORS, access, scope, await read_upload(request), asked)
+
+
+@routes.post("/backlinks/import", response_model=models.BacklinkImport, openapi_extra=TAKES_A_FILE)
+async def import_backlinks(
+    request: Request,
+    asked: Annotated[s.BacklinkOptions, Query()],
+    access: Allowed,
+    imports: Imports,
+) -> Any:
+    """Watch every row of an Ahrefs or Semrush export or of a sheet, or none if one is bad."""
+    scope = await access.scope(asked.project_id)
+    return await imports.import_file(BACKLINKS, access, scope, await read_upload(request), asked)
 
 
 @routes.post("/keywords/history/import", openapi_extra=TAKES_A_FILE)
@@ -79,7 +91,7 @@ def _add_undoing(kind: TrackerKind) -> None:
         return await undoer.undo(kind, access, import_id)
 
 
-for each in (KEYWORDS, ANCHORS):
+for each in (KEYWORDS, ANCHORS, BACKLINKS):
     _add_preview(f"/{each.name}s", f"{each.name}s", COLUMNS[each.name])
     _add_undoing(each)
 _add_preview("/keywords/history", "history", HISTORY_COLUMNS)

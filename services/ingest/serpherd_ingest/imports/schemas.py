@@ -7,7 +7,13 @@ from pydantic import Field
 from serpherd_ingest import fields as f
 from serpherd_ingest.files.tables import Layout
 from serpherd_ingest.tasks.schemas import Device
-from serpherd_ingest.trackers.schemas import AnchorForm, KeywordForm, TrackerFields, optional
+from serpherd_ingest.trackers.schemas import (
+    AnchorForm,
+    BacklinkForm,
+    KeywordForm,
+    TrackerFields,
+    optional,
+)
 
 SINGULARS = {"engine": "engines", "device": "devices"}
 Clearable = Literal[
@@ -37,6 +43,10 @@ class KeywordOptions(ImportOptions, optional(KeywordForm, "keywords")):  # type:
 
 
 class AnchorOptions(ImportOptions, optional(AnchorForm, "domain")):  # type: ignore[misc]
+    pass
+
+
+class BacklinkOptions(ImportOptions, optional(BacklinkForm, "page")):  # type: ignore[misc]
     pass
 
 

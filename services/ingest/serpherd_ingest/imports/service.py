@@ -7,9 +7,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from serpherd.models.tracking import AnchorImport, KeywordImport, TrackerImport
+from serpherd.models.tracking import TrackerImport
 from serpherd_core.domain import ids
-from serpherd_core.domain.tracking.trackers import Keyword, Tracker
+from serpherd_core.domain.tracking.trackers import Tracker
 from serpherd_core.runtime import clock
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores.imports import Edit, Import, ImportStore
@@ -71,9 +71,7 @@ class ImportService:
                 )
         shown = await self._adder.resolve(drafts, SHOWN)
         shown += (await self._named(kind, scope, list(rows.named)[: SHOWN - len(shown)])).values()
-        report: Callable[..., TrackerImport] = (
-            KeywordImport if kind.tracker is Keyword else AnchorImport
-        )
+        report: Callable[..., TrackerImport] = kind.import_view
         return report(
             dry_run=options.dry_run,
             import_id=record.id if is_stored else None,

@@ -14,17 +14,17 @@ from serpherd_core.domain.tracking.reports import Period, Tally
 from serpherd_core.domain.tracking.rivals import Rivals
 from serpherd_core.domain.tracking.rollups import Rollups, Row
 from serpherd_core.domain.tracking.series import RankStanding
-from serpherd_core.domain.tracking.trackers import Keyword
+from serpherd_core.domain.tracking.trackers import Backlink, Keyword
 from serpherd_core.runtime import clock
 from serpherd_core.runtime.budget import SharedBudget
 from serpherd_core.runtime.read_ahead import read_ahead
 from serpherd_core.stores.checks import CheckFilter, CheckStore
 from serpherd_core.stores.standings import StandingStore
-from serpherd_core.stores.trackers import TrackerStore
+from serpherd_core.stores.trackers import TrackerFilter, TrackerStore
 from serpherd_core.web.problems import invalid
 from serpherd_ingest.projects.access import Scope
 from serpherd_ingest.projects.schemas import ReportQuery
-from serpherd_ingest.trackers.listing import filter_of
+from serpherd_ingest.trackers.listing import filter_of, summary_of
 
 PAGE = 250
 PACKED_BYTES = 1 << 20  # many result pages at once, since they share most of their hosts
@@ -91,7 +91,10 @@ class Reports:
         await self._add_other_pages(tally.rivals)
         lists = tally.lists(asked.limit)
         checks = await self._checks.load(lists.check_ids())
-        return tally.report(lists, {c.id: c for c in checks if isinstance(c, RankChecked)})
+        report = tally.report(lists, {c.id: c for c in checks if isinstance(c, RankChecked)})
+        links = TrackerFilter(Backlink, project.owner, asked.tag, project_id=project.id)
+        report.backlinks = summary_of((await self._standings.link_states(links)).values())
+        return report
 
     async def _rollups(self, page: Sequence[Overlapping]) -> dict[str, RankStanding]:
         keywords = [keyword for group in page for keyword in group]

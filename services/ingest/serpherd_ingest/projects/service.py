@@ -13,6 +13,7 @@ from serpherd_core.domain.tracking.trackers import Keyword
 from serpherd_core.net.links import points_to
 from serpherd_core.runtime import clock
 from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.channels import ChannelStore
 from serpherd_core.stores.projects import ProjectStore
 from serpherd_core.stores.trackers import COLLECTIONS, TrackerStore, new_id
 from serpherd_core.stores.users import UserStore
@@ -43,6 +44,7 @@ class ProjectService:
     _settings: Settings
     _store: ProjectStore
     _trackers: TrackerStore
+    _channels: ChannelStore
     _users: UserStore
     _editor: Editor
 
@@ -89,6 +91,7 @@ class ProjectService:
         for kind in COLLECTIONS if with_trackers else ():
             await self._trackers.remove(scope.trackers(kind))
         await self._trackers.leave_project(project.owner, project.id)
+        await self._channels.remove(project_id=project.id)
         await self._store.remove(project.id)
 
     async def members(self, project: Project) -> list[models.Member]:

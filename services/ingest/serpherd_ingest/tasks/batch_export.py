@@ -6,14 +6,14 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict
 
-from serpherd.models.rows import rows_of, sections
+from serpherd.models.rows import note_of, rows_of, sections
 from serpherd_core.domain.tasks.views import TaskView
 
 RESULT_COLUMNS = ("position", "title", "link", "snippet", "key", "page", "text", "rel")
 COLUMNS = (
     *("task_id", "state", "keyword", "engine", "device", "domain"),
     *("cached", "result_status", "scraped_at", "error", "section", *RESULT_COLUMNS),
-    *("location", "country", "language"),
+    *("location", "country", "language", "note"),
 )
 
 
@@ -21,6 +21,7 @@ def csv_rows(task: TaskView) -> Iterator[dict[str, Any]]:
     """At least one, so that a task without results is not missing from the file."""
     about = asdict(task) | {"error": task.error and task.error.message}
     data = msgspec.json.decode(task.search_data) or {}
+    about["note"] = note_of(data)
     results = [(name, row) for name, rows in sections(data).items() for row in rows]
     for section, result in results or [("", {})]:
         yield about | {"section": section} | {name: result.get(name) for name in RESULT_COLUMNS}

@@ -143,8 +143,7 @@ async def retry_task(
         detail = f"The task is {task.state}. Only a failed or cancelled one is retried."
         raise ProblemError(409, detail)
     options = replace(task.request.options, batch_webhook_url=None, rechecks=None)
-    is_keyword = isinstance(task.request.query, queries.KeywordQuery)
-    if options.tracker and not await trackers.may_run(access, options.tracker, is_keyword):
+    if options.tracker and not await trackers.may_run(access, options.tracker, task.kind.name):
         options = replace(options, tracker=None)  # a former editor adds nothing to its history
     return await submit([task.request.query], options)
 

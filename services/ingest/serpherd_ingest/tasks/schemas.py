@@ -174,6 +174,8 @@ class AnchorSearch(HandlingFields, AnchorFields):
 
 class TaskQuery(Paging):
     state: Annotated[State, f.AnyCase] | None = None
-    kind: Annotated[KindName, f.AnyCase] | None = None
+    kind: Annotated[Literal[KindName, "all"], f.AnyCase] | None = Field(
+        None, description="Without it, searches and anchor checks."
+    )
     batch_id: str | None = Field(None, pattern=r"^[0-9a-f]{24}$")
     tag: f.Tag | None = None

@@ -153,6 +153,7 @@ def _already(kind: TrackerKind) -> str:
 class Runner:
     _settings: Settings
     _store: TrackerStore
+    _standings: StandingStore
     _events: EventLog
     _pools: PoolStore
     _quotas: Quotas
@@ -170,10 +171,11 @@ class Runner:
             size += sum(len(each.queries()) for each in some)
         await self._quotas.check_room(await access.payer(scope), size)
         seconds = self._settings.queue_seconds
+        idle.sort(key=lambda each: getattr(each, "page", ""))  # so that they share its fetch
         for start in range(0, len(idle), PAGE):
-            page = idle[start : start + PAGE]
+            queries = await self._standings.queries_of(page := idle[start : start + PAGE])
             runs = (
-                new_tasks(t.owner, t.queries(), t.options(), clock.now(), seconds) for t in page
+                new_tasks(t.owner, queries[t.id], t.options(), clock.now(), seconds) for t in page
             )
             await self._events.create([task for tasks in runs for task in tasks])
             outcome.count += len(page)

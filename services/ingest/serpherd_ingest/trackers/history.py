@@ -9,11 +9,12 @@ from msgspec.structs import asdict
 
 from serpherd import models
 from serpherd_core.domain.tasks.queries import fields_of
-from serpherd_core.domain.tracking.checks import AnchorsChecked, Check, RankChecked
+from serpherd_core.domain.tracking import backlinks
+from serpherd_core.domain.tracking.checks import AnchorsChecked, BacklinkChecked, Check, RankChecked
 from serpherd_core.domain.tracking.links import LinkStanding
 from serpherd_core.domain.tracking.ranks import history_row, other_site, rank_of
 from serpherd_core.domain.tracking.series import RankStanding
-from serpherd_core.domain.tracking.trackers import Keyword, Tracker
+from serpherd_core.domain.tracking.trackers import Backlink, Keyword, Tracker
 from serpherd_core.stores.checks import CheckFilter, CheckStore
 from serpherd_core.stores.standings import StandingStore
 from serpherd_core.stores.trackers import TrackerFilter, TrackerStore
@@ -72,7 +73,7 @@ class History:
     async def links(self, anchor: Tracker) -> list[models.AnchorLink]:
         standing = (await self._standings.load([anchor]))[anchor.id]
         assert isinstance(standing, LinkStanding)
-        return [models.AnchorLink(**asdict(each.match)) for each in standing.links]
+        return [models.AnchorLink(**asdict(match)) for match in standing.matches.values()]
 
 
 def _filter(tracker_ids: Sequence[str], asked: Form) -> CheckFilter:
@@ -86,6 +87,8 @@ def _view(check: Check, tracker: Tracker, asked: Form) -> models.Model:
     """A keyword's row has the ranks of the site that the request names, or else its target's."""
     if isinstance(check, AnchorsChecked):
         return anchor_check_view(check)
+    if isinstance(check, BacklinkChecked):
+        return backlinks.history_row(check)
     assert isinstance(tracker, Keyword) and isinstance(asked, HistoryFilter)
     subdomains = tracker.subdomains if asked.subdomains is None else asked.subdomains
     site = (
@@ -98,6 +101,10 @@ def _view(check: Check, tracker: Tracker, asked: Form) -> models.Model:
 
 def _rows(check: Check, tracker: Tracker, asked: Download) -> Iterator[dict[str, Any]]:
     """CSV has a row for each match of an anchor check, and one for a check without any."""
+    if isinstance(tracker, Backlink):
+        about = {"backlink_id": tracker.id, "page": tracker.page, "target": tracker.target}
+        yield about | _view(check, tracker, asked).model_dump()
+        return
     domain = getattr(asked, "domain", None) or tracker.domain
     row: dict[str, Any] = {"domain": domain} | _view(check, tracker, asked).model_dump()
     if isinstance(tracker, Keyword):

@@ -1,10 +1,11 @@
-"""The table of what differs in the API between tracked keywords and tracked anchor checks."""
+"""The table of what differs in the API between the kinds of tracker."""
 
 from typing import NamedTuple
 
 from serpherd import models
+from serpherd.models.tracking import TrackerImport
 from serpherd_core.domain.tracking.checks import Match
-from serpherd_core.domain.tracking.trackers import Anchor, Keyword, Tracker
+from serpherd_core.domain.tracking.trackers import Anchor, Backlink, Keyword, Tracker
 from serpherd_ingest.fields import Form
 from serpherd_ingest.trackers import schemas as s
 
@@ -16,7 +17,7 @@ class TrackerKind(NamedTuple):
     tracker: type[Tracker]
     key: str  # the field that names one
     target: str  # the field whose default is its project's site
-    form: type[s.KeywordForm | s.AnchorForm]
+    form: type[s.KeywordForm | s.AnchorForm | s.BacklinkForm]
     change_form: type[Form]
     many_form: type[Form]
     many_change_form: type[Form]
@@ -25,6 +26,7 @@ class TrackerKind(NamedTuple):
     history_filters: tuple[type[Form], ...]
     view: type[models.Model]
     check_view: type[models.Model]
+    import_view: type[TrackerImport]
     history_columns: tuple[str, ...]
 
     @property
@@ -48,6 +50,7 @@ KEYWORDS = TrackerKind(
     history_filters=(s.HistoryFilter,),
     view=models.TrackedKeyword,
     check_view=models.RankCheck,
+    import_view=models.KeywordImport,
     history_columns=(
         *("keyword_id", "keyword", "domain", "checked_at", "engine", "device"),
         *("status", "position", "link", "depth", "task_id", "location", "geo_location"),
@@ -68,8 +71,28 @@ ANCHORS = TrackerKind(
     history_filters=(),
     view=models.TrackedAnchor,
     check_view=models.AnchorCheck,
+    import_view=models.AnchorImport,
     history_columns=(
         *("anchor_id", "domain", "checked_at", "status", "truncated"),
-        *(*Match.__struct_fields__, "task_id"),
+        *(*Match.__struct_fields__, "task_id", "note"),
     ),
 )
+BACKLINKS = TrackerKind(
+    name="backlink",
+    tracker=Backlink,
+    key="page",
+    target="target",
+    form=s.BacklinkForm,
+    change_form=s.BacklinkChange,
+    many_form=s.SomeBacklinks,
+    many_change_form=s.BacklinksChange,
+    selection=s.LinkSelection,
+    list_options=(),
+    history_filters=(),
+    view=models.Backlink,
+    check_view=models.BacklinkCheck,
+    import_view=models.BacklinkImport,
+    history_columns=("backlink_id", "page", "target", *models.BacklinkCheck.model_fields),
+)
+# By the kind of task that they run.
+TRACKER_KINDS = {"keyword": KEYWORDS, "anchor_text": ANCHORS, "backlink": BACKLINKS}

@@ -1,27 +1,41 @@
 """Finds trackers, and shows them a page at a time or as a file."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections import Counter
+from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from fastapi import Response
 
 from serpherd import models
+from serpherd.models.backlinks import LinkStatus
 from serpherd.models.tracking import SortKey, Used
 from serpherd_core.domain.tracking import trackers as t
 from serpherd_core.domain.tracking.trackers import Tracker
 from serpherd_core.runtime.read_ahead import read_ahead
 from serpherd_core.stores.pools import PoolStore
-from serpherd_core.stores.standings import StandingStore
+from serpherd_core.stores.standings import LinkState, StandingStore
 from serpherd_core.stores.trackers import TrackerFilter, TrackerStore
 from serpherd_ingest.files import exports
 from serpherd_ingest.paging import Paging, page_of
 from serpherd_ingest.projects.access import Scope
 from serpherd_ingest.trackers.kinds import TrackerKind
-from serpherd_ingest.trackers.schemas import Filters, RankSelection, Selection, WithTotals
+from serpherd_ingest.trackers.schemas import (
+    Filters,
+    LinkSelection,
+    RankSelection,
+    Selection,
+    WithTotals,
+)
 from serpherd_ingest.trackers.sorting import RankedKeywords
-from serpherd_ingest.trackers.views import RANK_COLUMNS, rank_rows, tracker_view
+from serpherd_ingest.trackers.views import (
+    LINK_COLUMNS,
+    RANK_COLUMNS,
+    link_row,
+    rank_rows,
+    tracker_view,
+)
 
 PAGE = 500
 MOST_VALUES = 500
@@ -37,6 +51,21 @@ def filter_of(kind: type[Tracker], scope: Scope, asked: Filters) -> TrackerFilte
 
 def _is_by_rank(asked: Selection) -> bool:
     return isinstance(asked, RankSelection) and bool(asked.movement or asked.feature)
+
+
+def _fits(state: LinkState, asked: LinkSelection) -> bool:
+    has_status = asked.link_status in (None, state.link_status or "unchecked")
+    return has_status and asked.target_broken in (None, bool(state.target_broken))
+
+
+def summary_of(states: Collection[LinkState]) -> models.BacklinkSummary:
+    counts = Counter(state.link_status for state in states)
+    return models.BacklinkSummary(
+        total=len(states),
+        counts={status: counts[status] for status in get_args(LinkStatus)},
+        unchecked=counts[None],
+        broken_targets=sum(bool(state.target_broken) for state in states),
+    )
 
 
 @dataclass
@@ -60,7 +89,15 @@ class Lists:
         wanted = filter_of(kind.tracker, scope, asked)
         if isinstance(asked, RankSelection) and _is_by_rank(asked):
             return wanted._replace(ids=list((await self._ranked(wanted, asked)).series))
+        if isinstance(asked, LinkSelection) and (
+            asked.link_status or asked.target_broken is not None
+        ):
+            states = (await self._standings.link_states(wanted)).items()
+            return wanted._replace(ids=[each for each, state in states if _fits(state, asked)])
         return wanted
+
+    async def link_summary(self, wanted: TrackerFilter) -> models.BacklinkSummary:
+        return summary_of((await self._standings.link_states(wanted)).values())
 
     async def _ranked(self, wanted: TrackerFilter, asked: RankSelection) -> RankedKeywords:
         keywords, ranked = await self._store.keywords(wanted), RankedKeywords(asked)
@@ -85,6 +122,7 @@ class Lists:
                 total=len(ids),
                 totals=ranked.totals() if with_totals else None,
             )
+        wanted = await self.matching(kind, scope, asked)
         found, total = await asyncio.gather(
             self._store.page(wanted, paging.cursor, limit + 1), self._store.count(wanted)
         )
@@ -115,6 +153,13 @@ class Lists:
         # An empty cell would clear the webhook when the file is imported again.
         columns = [name for name in kind.settings if scope.sees_webhooks or name != "webhook_url"]
         return exports.export(f"{kind.name}s", form, [*columns, "id"], pages())
+
+    def export_links(self, scope: Scope, wanted: TrackerFilter, form: exports.Format) -> Response:
+        async def pages() -> AsyncIterator[exports.Rows]:
+            async for some in self._store.pages(wanted, PAGE):
+                yield map(link_row, await self.views(some, scope))
+
+        return exports.export("backlink-status", form, LINK_COLUMNS, pages())
 
     async def export_ranks(
         self, scope: Scope, asked: RankSelection, sort: SortKey, form: exports.Format

@@ -1,4 +1,4 @@
-"""The routes for trackers. `/keywords` and `/anchors` share all but a few."""
+"""The routes for trackers. `/keywords`, `/anchors` and `/backlinks` share all but a few."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,7 +15,7 @@ from serpherd_ingest.projects.access import Allowed
 from serpherd_ingest.tasks.routes import ACCEPTS, Submit
 from serpherd_ingest.trackers import schemas as s
 from serpherd_ingest.trackers.history import History
-from serpherd_ingest.trackers.kinds import ANCHORS, KEYWORDS, TrackerKind
+from serpherd_ingest.trackers.kinds import ANCHORS, BACKLINKS, KEYWORDS, TrackerKind
 from serpherd_ingest.trackers.schemas import Download, Selection, query_of
 from serpherd_ingest.trackers.service import Found, TrackerService
 
@@ -136,9 +136,9 @@ def _routes_of(kind: TrackerKind) -> APIRouter:
         await trackers.remove(kind, found.tracker)
 
     @route("POST", f"{one}/run", "run_%s", **ACCEPTS)
-    async def run(found: One, submit: Submit) -> Response:
+    async def run(found: One, submit: Submit, trackers: Trackers) -> Response:
         """Run it now, even if it is paused. The schedule is not moved."""
-        return await submit(found.tracker.queries(), found.tracker.options())
+        return await submit(await trackers.queries(found.tracker), found.tracker.options())
 
     @route(
         "GET", f"{one}/history", "%s_history", response_model=page_of(models.Page, kind.check_view)
@@ -154,7 +154,28 @@ def _routes_of(kind: TrackerKind) -> APIRouter:
     return routes
 
 
-ROUTERS = keywords, anchors = _routes_of(KEYWORDS), _routes_of(ANCHORS)
+first = router("backlinks")  # or `summary` would be taken for an id
+keywords, anchors, backlinks = map(_routes_of, (KEYWORDS, ANCHORS, BACKLINKS))
+ROUTERS = first, keywords, anchors, backlinks
+
+
+@first.get("/backlinks/summary")
+async def backlink_summary(
+    asked: Annotated[Selection, Query()], access: Allowed, trackers: Trackers
+) -> models.BacklinkSummary:
+    """How many have each `link_status` now."""
+    scope = await access.scope(asked.project_id)
+    return await trackers.lists.link_summary(await trackers.lists.matching(BACKLINKS, scope, asked))
+
+
+@backlinks.get("/backlinks/status/export", response_class=Response)
+async def export_link_status(
+    asked: Annotated[s.LinksExport, Query()], access: Allowed, trackers: Trackers
+) -> Response:
+    """What the list shows: each backlink with its status and its last check."""
+    scope = await access.scope(asked.project_id)
+    wanted = await trackers.lists.matching(BACKLINKS, scope, asked)
+    return trackers.lists.export_links(scope, wanted, asked.format)
 
 
 @keywords.get("/keywords/ranks/export", response_class=Response)
@@ -179,6 +200,6 @@ async def competitors(
 async def anchor_links(
     anchor_id: str, access: Allowed, trackers: Trackers, history: Checks
 ) -> models.Page[models.AnchorLink]:
-    """The links that the last whole crawl saw, and those seen since."""
+    """The links that the site is known to have now."""
     found = await trackers.get(ANCHORS, access, anchor_id)
     return models.Page(items=await history.links(found.tracker))

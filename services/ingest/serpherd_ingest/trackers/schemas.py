@@ -4,9 +4,16 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from fastapi import Query
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, create_model
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    create_model,
+)
 
 from serpherd.keywords import distinct
+from serpherd.models.backlinks import LinkStatus
 from serpherd.models.tracking import Feature, Movement, SortKey
 from serpherd_core.domain.tasks.events import Priority
 from serpherd_core.domain.tracking.schedules import falls_due, read_schedule, read_timezone
@@ -25,6 +32,10 @@ TrackerFields = dict[str, Any]  # the fields of a tracker that its owner chooses
 
 def _status(value: Any) -> Any:
     return STATUS_WORDS.get(value.strip().lower(), value) if isinstance(value, str) else value
+
+
+def _trimmed(value: Any) -> Any:
+    return value.strip() or None if isinstance(value, str) else value
 
 
 Status = Annotated[Literal[0, 1], BeforeValidator(_status)]
@@ -70,6 +81,19 @@ class AnchorForm(ScheduleFields, AnchorFields):
         return [self.schedule_fields(settings) | msgspec.structs.asdict(self.query())]
 
 
+class BacklinkForm(ScheduleFields):
+    """One tracker: this page should link to that target."""
+
+    page: f.Page
+    target: f.PageOrSite | None = Field(None, description="A URL, or a site. Else the project's.")
+    anchor: Annotated[f.Phrase | None, BeforeValidator(_trimmed)] = None
+
+    def trackers(self, settings: Settings) -> list[TrackerFields]:
+        if not self.target:
+            raise invalid(("target", "is required, unless the backlink is in a project"))
+        return [self.schedule_fields(settings)]
+
+
 def optional(form: type[BaseModel], *without: str, or_null: bool = False) -> Any:
     """A model with the form's fields and their checks, in which any field may be left out."""
     fields: dict[str, Any] = {
@@ -89,6 +113,10 @@ class AnchorChange(optional(AnchorForm)):  # type: ignore[misc]
     """The fields to change."""
 
 
+class BacklinkChange(optional(BacklinkForm)):  # type: ignore[misc]
+    """The fields to change."""
+
+
 class Filters(f.Form):
     tag: f.Tag | None = None
     status: Status | None = None
@@ -97,6 +125,11 @@ class Filters(f.Form):
 
 class Selection(Filters):
     project_id: f.Id | None = Field(None, description="Without it, all your own trackers.")
+
+
+class LinkSelection(Selection):
+    link_status: LinkStatus | Literal["unchecked"] | None = None
+    target_broken: bool | None = None
 
 
 class KeywordFilters(Filters):
@@ -138,6 +171,9 @@ class NamedKeywords(Named, RankSelection): ...
 class NamedAnchors(Named, Selection): ...
 
 
+class NamedBacklinks(Named, LinkSelection): ...
+
+
 class TagChanges(f.Form):
     add_tags: Annotated[list[f.Tag], Field(max_length=20), f.OneOrMany] = []
     remove_tags: Annotated[list[f.Tag], Field(max_length=100), f.OneOrMany] = []
@@ -151,12 +187,20 @@ class SomeAnchors(f.Form):
     where: NamedAnchors
 
 
+class SomeBacklinks(f.Form):
+    where: NamedBacklinks
+
+
 class KeywordsChange(SomeKeywords, TagChanges, KeywordChange):
     """The fields to change in every keyword that `where` names."""
 
 
 class AnchorsChange(SomeAnchors, TagChanges, AnchorChange):
     """The fields to change in every anchor check that `where` names."""
+
+
+class BacklinksChange(SomeBacklinks, TagChanges, BacklinkChange):
+    """The fields to change in every backlink that `where` names."""
 
 
 class HistoryFilter(f.Form):
@@ -170,6 +214,9 @@ class HistoryFilter(f.Form):
 
 class Download(f.Form):
     format: Format = "csv"
+
+
+class LinksExport(Download, LinkSelection): ...
 
 
 class RanksExport(Download, RankSelection, Order): ...

@@ -1,25 +1,34 @@
 """What the routes do with trackers: finding one, and adding, changing or removing many."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from serpherd import models
 from serpherd_core.domain import ids
+from serpherd_core.domain.tasks.queries import Query
 from serpherd_core.domain.tracking.trackers import Tracker
 from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.standings import StandingStore
 from serpherd_core.stores.trackers import TrackerFilter, TrackerStore
 from serpherd_core.web.problems import ProblemError, invalid
 from serpherd_ingest.projects.access import Access, Scope
 from serpherd_ingest.responses import or_404
 from serpherd_ingest.trackers.adding import Adder, Drafts
 from serpherd_ingest.trackers.editing import Editor, Outcome, Runner
-from serpherd_ingest.trackers.kinds import ANCHORS, KEYWORDS, TrackerKind
+from serpherd_ingest.trackers.kinds import TRACKER_KINDS, TrackerKind
 from serpherd_ingest.trackers.listing import Lists
-from serpherd_ingest.trackers.schemas import NamedAnchors, NamedKeywords, TagChanges, TrackerFields
+from serpherd_ingest.trackers.schemas import (
+    NamedAnchors,
+    NamedBacklinks,
+    NamedKeywords,
+    TagChanges,
+    TrackerFields,
+)
 from serpherd_ingest.trackers.settings import defaults_of, layered, retagged, validated
 
-Where = NamedKeywords | NamedAnchors
+Where = NamedKeywords | NamedAnchors | NamedBacklinks
 
 
 class Found(NamedTuple):
@@ -31,6 +40,7 @@ class Found(NamedTuple):
 class TrackerService:
     _settings: Settings
     _store: TrackerStore
+    _standings: StandingStore
     lists: Lists
     _adder: Adder
     _editor: Editor
@@ -41,11 +51,14 @@ class TrackerService:
         tracker = or_404(stored, what := f"tracked {kind.name}")
         return Found(tracker, await access.scope_of(tracker.owner, tracker.project_id, what))
 
-    async def may_run(self, access: Access, tracker_id: str, is_keyword: bool) -> bool:
+    async def may_run(self, access: Access, tracker_id: str, task_kind: str) -> bool:
         try:
-            return bool(await self.get(KEYWORDS if is_keyword else ANCHORS, access, tracker_id))
+            return bool(await self.get(TRACKER_KINDS[task_kind], access, tracker_id))
         except ProblemError:
             return False
+
+    async def queries(self, tracker: Tracker) -> Sequence[Query]:
+        return (await self._standings.queries_of([tracker]))[tracker.id]
 
     async def view(self, found: Found) -> models.Model:
         view: models.Model = (await self.lists.views([found.tracker], found.scope))[0]

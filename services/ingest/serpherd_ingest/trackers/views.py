@@ -8,7 +8,8 @@ from msgspec.structs import asdict
 
 from serpherd import models
 from serpherd.models.search_options import place_name
-from serpherd_core.domain.tracking import days
+from serpherd_core.domain.tracking import backlinks, days
+from serpherd_core.domain.tracking.backlinks import BacklinkStanding
 from serpherd_core.domain.tracking.checks import AnchorsChecked, RankChecked, Result
 from serpherd_core.domain.tracking.links import LinkStanding, status_of
 from serpherd_core.domain.tracking.ranks import history_row, own_site
@@ -23,9 +24,23 @@ RANK_COLUMNS = (
     *(f"{name}_{period}" for period in days.PERIODS for name in ("change", "movement")),
     *("last_position", "error", "features", "keyword_id"),
 )
+LINK_COLUMNS = (
+    *("page", "target", "anchor", "link_status", "target_broken", "changed_at", "last_seen_at"),
+    *("checked_at", "check_status", "reason", "http_status", "final_url", "link", "found_anchor"),
+    *("rel", "robots", "canonical", "target_status", "tags", "backlink_id"),
+)
 
 
 def tracker_view(tracker: Tracker, fields: dict[str, Any], standing: Standing) -> models.Model:
+    if isinstance(standing, BacklinkStanding):
+        return models.Backlink(
+            **fields,
+            link_status=standing.link_status,
+            target_broken=standing.target_broken,
+            changed_at=standing.changed_at,
+            last_seen_at=standing.seen.checked_at if standing.seen else None,
+            last_check=backlinks.history_row(standing.latest) if standing.latest else None,
+        )
     if isinstance(standing, LinkStanding):
         latest = standing.latest
         return models.TrackedAnchor(
@@ -33,7 +48,8 @@ def tracker_view(tracker: Tracker, fields: dict[str, Any], standing: Standing) -
             check_status=latest.status if latest else None,
             checked_at=latest.moment[0] if latest else None,
             truncated=bool(latest and latest.truncated),
-            link_count=len(standing.links),
+            link_count=len(standing.matches),
+            note=latest.note if latest else None,
         )
     assert isinstance(tracker, Keyword)
     return models.TrackedKeyword(**fields, ranks=list(_ranks(tracker, standing)))
@@ -81,12 +97,20 @@ def rank_rows(
         yield row if keyword.domain else row | {"status": "no_site"}
 
 
+def link_row(backlink: models.Backlink) -> dict[str, Any]:
+    check = backlink.last_check.model_dump() if backlink.last_check else {}
+    renamed = {"check_status": check.get("status"), "found_anchor": check.get("anchor")}
+    row = check | renamed | backlink.model_dump() | {"backlink_id": backlink.id}
+    return {name: row.get(name) for name in LINK_COLUMNS}
+
+
 def anchor_check_view(check: AnchorsChecked) -> models.AnchorCheck:
     return models.AnchorCheck(
         task_id=check.id,
         checked_at=check.checked_at,
         status=status_of(check),
         truncated=check.truncated,
+        note=check.note,
         matches=[models.AnchorLink(**asdict(match)) for match in check.matches or ()],
     )
 

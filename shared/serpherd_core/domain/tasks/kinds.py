@@ -8,9 +8,15 @@ import msgspec
 from msgspec.structs import replace
 
 from serpherd.keywords import canonical
-from serpherd_core.domain.tasks.queries import AnchorQuery, KeywordQuery, Query, key_set
+from serpherd_core.domain.tasks.queries import (
+    AnchorQuery,
+    BacklinkQuery,
+    KeywordQuery,
+    Query,
+    key_set,
+)
 
-KindName = Literal["keyword", "anchor_text"]
+KindName = Literal["keyword", "anchor_text", "backlink"]
 Q = TypeVar("Q", bound=Query)
 
 
@@ -20,12 +26,15 @@ class Kind(NamedTuple, Generic[Q]):
     pool: str  # the collection of its unfinished tasks
     dispatch_path: str  # on a worker
     result_path: str  # on the callbacks service
-    result_setting: str  # the setting that may replace that URL
+    result_setting: str | None  # the setting that may replace that URL
     success_needs_results: bool  # an engine that "succeeds" with nothing has usually shown a wall
     engine: Callable[[Q], str]  # what a server must serve to be given the task
     site: Callable[[Q], str]  # who would show a captcha
+    subject: Callable[[Q], str]  # what lists find it by
     country: Callable[[Q], str | None]  # where its proxy should be
     canonical: Callable[[Q], Q]  # the spelling that all identical queries share
+    fetches_site: bool = False  # it goes to a site that a user chose, which few may do at once
+    is_optional: bool = False  # a sound worker may know nothing of its route
 
 
 KEYWORD = Kind[KeywordQuery](
@@ -38,6 +47,7 @@ KEYWORD = Kind[KeywordQuery](
     success_needs_results=True,
     engine=lambda query: query.engine,
     site=lambda query: query.engine,
+    subject=lambda query: subject_of(query.keyword),
     country=lambda query: query.country,
     canonical=lambda query: replace(query, keyword=canonical(query.keyword), location=None),
 )
@@ -51,10 +61,28 @@ ANCHOR_TEXT = Kind[AnchorQuery](
     success_needs_results=False,
     engine=lambda _: "anchor_text",
     site=lambda query: query.domain,
+    subject=lambda query: site_key(query.domain),
     country=lambda _: None,
-    canonical=lambda query: replace(query, anchor_key=key_set(query)),
+    canonical=lambda query: replace(query, anchor_key=key_set(query), known_pages=()),
+    fetches_site=True,
 )
-KINDS: dict[str, Kind[Any]] = {KEYWORD.name: KEYWORD, ANCHOR_TEXT.name: ANCHOR_TEXT}
+BACKLINK = Kind[BacklinkQuery](
+    name="backlink",
+    query=BacklinkQuery,
+    pool="backlink_tasks",
+    dispatch_path="/backlinks/check",
+    result_path="/results/backlinks",
+    result_setting=None,
+    success_needs_results=False,
+    engine=lambda _: "backlink",
+    site=lambda query: query.domain,
+    subject=lambda query: site_key(query.domain),
+    country=lambda _: None,
+    canonical=lambda query: query,
+    fetches_site=True,
+    is_optional=True,
+)
+KINDS: dict[str, Kind[Any]] = {kind.name: kind for kind in (KEYWORD, ANCHOR_TEXT, BACKLINK)}
 
 
 def kind_of(query: Query) -> Kind[Any]:
@@ -63,8 +91,19 @@ def kind_of(query: Query) -> Kind[Any]:
             return KEYWORD
         case AnchorQuery():
             return ANCHOR_TEXT
+        case BacklinkQuery():
+            return BACKLINK
         case _:
             assert_never(query)
+
+
+def subject_of(keyword: str) -> str:
+    return canonical(keyword).lower()
+
+
+def site_key(domain: str) -> str:
+    """The same with and without `www.`."""
+    return domain.removeprefix("www.")
 
 
 def identity(query: Query) -> str:

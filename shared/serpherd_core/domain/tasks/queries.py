@@ -41,9 +41,19 @@ class AnchorQuery(Struct, frozen=True, omit_defaults=True, tag_field="kind", tag
     anchor_key: tuple[str, ...]
     url: str | None = None
     target: str | None = None
+    known_pages: tuple[str, ...] = ()  # to read first, which is no part of the identity
 
 
-Query = KeywordQuery | AnchorQuery
+class BacklinkQuery(Struct, frozen=True, omit_defaults=True, tag_field="kind", tag="backlink"):
+    """One page, and the targets of all the backlinks on it that are checked together."""
+
+    domain: str  # the page's
+    page: str
+    targets: tuple[str, ...]
+    anchors: tuple[str, ...] = ()  # a link with such a text is followed, in case it redirects
+
+
+Query = KeywordQuery | AnchorQuery | BacklinkQuery
 
 
 def key_set(query: AnchorQuery) -> tuple[str, ...]:

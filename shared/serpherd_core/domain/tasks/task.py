@@ -7,6 +7,7 @@ from typing import Any, Literal, assert_never, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
+from serpherd.models.channels import DeliveryState
 from serpherd_core.domain.tasks import events as e
 from serpherd_core.domain.tasks.answers import Answer, Status
 from serpherd_core.domain.tasks.kinds import Kind, kind_of
@@ -67,6 +68,7 @@ class Task(Struct, frozen=True):
     tries: int = 0
     delivery_turn: int = 0  # counts tries and redeliveries, and is never reset
     redelivery_turn: int = 0  # the turn that the latest redelivery began
+    is_delivered: bool = False  # by its last try
 
     @property
     def state(self) -> State:
@@ -88,6 +90,13 @@ class Task(Struct, frozen=True):
         return watched and self.is_finished and not self.settled
 
     @property
+    def delivery(self) -> DeliveryState | None:
+        """None unless a webhook is or was due."""
+        if self.deliver_at:
+            return "retrying" if self.delivery_turn else "pending"
+        return "delivered" if self.is_delivered else "failed" if self.delivery_turn else None
+
+    @property
     def data_size(self) -> int:
         """The bytes that attaching its answer's data would take."""
         return self.answer.data_size if self.answer else 0
@@ -103,6 +112,10 @@ class Task(Struct, frozen=True):
     @property
     def site(self) -> str:
         return self.kind.site(self.request.query)
+
+    @property
+    def subject(self) -> str:
+        return self.kind.subject(self.request.query)
 
     @property
     def lane(self) -> Lane:
@@ -138,7 +151,7 @@ def evolve(task: Task, event: e.Event, at: datetime) -> Task:
         case e.CacheHit():
             return replace(_finish(task, "completed", at), answer=event.answer, cached=True)
         case e.WebhookDelivered():
-            return _deliver(task, None, task.tries + 1)
+            return replace(_deliver(task, None, task.tries + 1), is_delivered=True)
         case e.WebhookFailed():
             return _deliver(task, event.retry_at, task.tries + 1)
         case e.RedeliveryRequested():
@@ -222,4 +235,5 @@ def _finish(task: Task, phase: Phase, at: datetime) -> Task:
 
 
 def _deliver(task: Task, at: datetime | None, tries: int) -> Task:
-    return replace(task, deliver_at=at, tries=tries, delivery_turn=task.delivery_turn + 1)
+    turn = task.delivery_turn + 1
+    return replace(task, deliver_at=at, tries=tries, delivery_turn=turn, is_delivered=False)

@@ -1,14 +1,16 @@
-"""Which changes are worth a webhook. A first check, a failed one and a late one are not."""
+"""Which changes are worth an alert. A first check, a failed one and a late one are not."""
 
 from typing import Any, NamedTuple
 
+from serpherd_core.domain.tracking import backlinks
+from serpherd_core.domain.tracking.backlinks import BacklinkStanding
 from serpherd_core.domain.tracking.checks import AnchorsChecked, Check, RankChecked
 from serpherd_core.domain.tracking.days import movement
 from serpherd_core.domain.tracking.links import LinkStanding
 from serpherd_core.domain.tracking.ranks import history_row
 from serpherd_core.domain.tracking.series import RankStanding
 from serpherd_core.domain.tracking.standings import Standing
-from serpherd_core.domain.tracking.trackers import Anchor, Keyword, Tracker, flat_fields
+from serpherd_core.domain.tracking.trackers import Anchor, Backlink, Keyword, Tracker, flat_fields
 
 PLACE_AND_PROJECT = ("location", "geo_location", "country", "language", "project_id")
 
@@ -25,6 +27,8 @@ def alerts_for(tracker: Tracker, before: Standing, after: Standing, check: Check
             return rank_alerts(keyword, ranks, ranked)
         case Anchor() as site, LinkStanding() as had, LinkStanding() as has, AnchorsChecked() as c:
             return link_alerts(site, had, has, c)
+        case Backlink() as link, BacklinkStanding() as was, BacklinkStanding() as now, _:
+            return backlink_alerts(link, was, now)
     return []
 
 
@@ -62,13 +66,35 @@ def link_alerts(
 ) -> list[Alert]:
     if not before.answered or after.answered != check.moment:
         return []
-    had = {each.match.name: each.match for each in before.links}
-    has = {each.match.name: each.match for each in after.links}
-    found = [("anchor.found", match) for name, match in has.items() if name not in had]
-    lost = [("anchor.lost", match) for name, match in had.items() if name not in has]
+    had, has = before.matches, after.matches
+    # Checks that kept a link only once cannot show that it is new on a page.
+    known = set() if before.per_page else {match.link for match in had.values()}
+    new = (match for name, match in has.items() if name not in had and match.link not in known)
+    found = [("anchor.found", match) for match in new]
+    missing = (match for name, match in had.items() if name not in has)
+    lost = [("anchor.lost", m) for m in missing if not check.truncated or m.page in check.reread]
     about = {"anchor_id": anchor.id, "domain": anchor.domain, "tags": anchor.tags}
     about_check = {**about, "project_id": anchor.project_id, "checked_at": check.checked_at}
     return [
         Alert(kind, f"{check.id}/{number}", {**about_check, "match": match})
-        for number, (kind, match) in enumerate(found if check.truncated else found + lost)
+        for number, (kind, match) in enumerate(found + lost)
     ]
+
+
+def backlink_alerts(
+    backlink: Backlink, before: BacklinkStanding, after: BacklinkStanding
+) -> list[Alert]:
+    """A page that could never be read is reported like any other, with `previous` null."""
+    if not (check := after.latest) or check is before.latest:
+        return []
+    fields = "page", "target", "anchor", "tags", "project_id"
+    data = {"backlink_id": backlink.id} | {name: getattr(backlink, name) for name in fields}
+    data["check"] = backlinks.history_row(check)
+    alerts = []
+    if check.is_change and (before.settled or after.settled in backlinks.UNJUDGED):
+        step = {"previous": before.settled, "current": after.settled}
+        alerts.append(Alert("backlink.changed", check.id, data | step))
+    if {before.target_broken, after.target_broken} == {True, False}:
+        broken = {"target_broken": after.target_broken}
+        alerts.append(Alert("backlink.target_changed", check.id, data | broken))
+    return alerts

@@ -12,11 +12,13 @@ import msgspec
 from msgspec import Struct
 
 from serpherd.keywords import canonical
+from serpherd.models.backlinks import LinkStatus
+from serpherd.models.crawls import crawl_gaps
 from serpherd.models.search_options import place_name
 from serpherd.models.tracking import Feature
 from serpherd_core.domain.tasks.answers import Status, listed
 from serpherd_core.domain.tasks.events import Versioned
-from serpherd_core.domain.tasks.queries import KeywordQuery, fields_of
+from serpherd_core.domain.tasks.queries import AnchorQuery, KeywordQuery, fields_of
 from serpherd_core.domain.tasks.task import Task
 from serpherd_core.net.links import host_and_path
 from serpherd_core.net.redirects import unwrap
@@ -68,9 +70,9 @@ class Match(Struct, frozen=True):
     element: str | None = None
 
     @property
-    def name(self) -> tuple[str, str]:
-        """Without the page, since a link that moves to another page is still there."""
-        return canonical(self.key), self.link
+    def name(self) -> tuple[str, str, str]:
+        """One link, however many keys its text holds."""
+        return self.link, self.page or "", canonical(self.text or "")
 
 
 class Checked(Versioned, frozen=True):
@@ -100,13 +102,36 @@ class RankChecked(Checked, frozen=True):
 class AnchorsChecked(Checked, frozen=True):
     matches: tuple[Match, ...] | None  # None if the check failed
     truncated: bool = False
+    reread: tuple[str, ...] = ()  # pages that held links, and that a truncated crawl read whole
+    note: str | None = None  # why it failed, or what it did not see
+    per_page: bool = False  # else a link that is on several pages was kept only once
 
 
-Check = RankChecked | AnchorsChecked
+class BacklinkChecked(Checked, frozen=True, omit_defaults=True):
+    status: LinkStatus  # what it saw
+    link_status: LinkStatus | None = None  # the backlink's, after it; see `backlinks.confirm`
+    streak: int = 0  # checks in a row that could not judge the page
+    is_change: bool = False
+    reason: str | None = None
+    http_status: int | None = None
+    final_url: str | None = None
+    link: str | None = None
+    anchor: str | None = None
+    rel: str | None = None
+    robots: tuple[str, ...] = ()
+    canonical: str | None = None
+    rendered: bool = False
+    has_unread_scripts: bool = False
+    target_url: str | None = None
+    target_status: int | None = None
+    target_error: str | None = None
+
+
+Check = RankChecked | AnchorsChecked | BacklinkChecked
 
 
 def check_of(task: Task) -> Check | None:
-    """None unless the task is a tracker's run that completed or failed."""
+    """For a keyword or a crawl. None unless it is a tracker's run that completed or failed."""
     request, answer = task.request, task.answer
     if not (request.options.tracker and task.finished_at) or task.state == "cancelled":
         return None
@@ -135,12 +160,17 @@ def check_of(task: Task) -> Check | None:
     posted = listed(data, "anchor_text")
     readable = [match for each in posted if (match := _match(each))]
     if not (readable or none_exist):
-        return AnchorsChecked(*about, None)
-    matches: dict[tuple[str, str], Match] = {}
+        return AnchorsChecked(*about, None, note=task.failure.message if task.failure else NO_LINKS)
+    matches: dict[tuple[str, ...], Match] = {}
     for match in readable:
         matches.setdefault(match.name, match)
-    truncated = data.get("truncated") or len(readable) < len(posted) or len(matches) > MOST_MATCHES
-    return AnchorsChecked(*about, tuple(matches.values())[:MOST_MATCHES], bool(truncated))
+    note, pages = crawl_gaps(data), data.get("known_pages_read")
+    if len(readable) < len(posted) or len(matches) > MOST_MATCHES:
+        note, pages = note or "Not every link that was found could be kept.", None
+    known = query.known_pages if isinstance(query, AnchorQuery) else ()
+    reread = tuple(page for page in known if isinstance(pages, list) and page in pages)
+    kept = tuple(matches.values())[:MOST_MATCHES]
+    return AnchorsChecked(*about, kept, bool(note), reread, note, per_page=True)
 
 
 def _features(data: dict[str, Any]) -> dict[str, tuple[Result, ...]]:

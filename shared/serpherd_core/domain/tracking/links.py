@@ -1,4 +1,4 @@
-"""Which links a site is known to have: those seen by its last whole crawl, or since.
+"""Which links a site is known to have: those seen when their page was last read.
 
 A standing is the same in whatever order its checks arrive, so a late one cannot corrupt it.
 """
@@ -19,6 +19,7 @@ class LatestCheck(Struct, frozen=True):
     moment: Moment
     status: AnchorStatus
     truncated: bool
+    note: str | None = None
 
 
 class LinkStanding(Struct, frozen=True, tag=True):
@@ -27,6 +28,12 @@ class LinkStanding(Struct, frozen=True, tag=True):
     answered: Moment | None = None  # the last check that did not fail
     whole: Moment | None = None  # the last one that was not cut short either
     links: tuple[Sighting, ...] = ()
+    reread: tuple[tuple[Moment, str], ...] = ()  # when each page was last read, since `whole`
+    per_page: bool = False  # see `AnchorsChecked`
+
+    @property
+    def matches(self) -> dict[tuple[str, ...], Match]:
+        return {each.match.name: each.match for each in self.links}
 
 
 def status_of(check: AnchorsChecked) -> AnchorStatus:
@@ -38,13 +45,25 @@ def evolve(standing: LinkStanding, check: AnchorsChecked) -> LinkStanding:
         return standing
     moment = check.moment
     if not standing.latest or standing.latest.moment < moment:
-        standing = replace(standing, latest=LatestCheck(moment, status_of(check), check.truncated))
+        latest = LatestCheck(moment, status_of(check), check.truncated, check.note)
+        standing = replace(standing, latest=latest)
     if check.matches is None:
         return standing
     whole = standing.whole if check.truncated else max(standing.whole or moment, moment)
+    reads = sorted({*standing.reread, *((moment, page) for page in check.reread)})
+    read_at = {page: at for at, page in reads if not whole or at > whole}
     seen = [*standing.links, *(Sighting(moment, match) for match in check.matches)]
     seen.sort(key=lambda each: (each.moment, each.match.name))
-    newest = {each.match.name: each for each in seen if not whole or each.moment >= whole}
-    links = tuple(each for each in seen if newest.get(each.match.name) is each)[-MOST_MATCHES:]
-    answered = max(standing.answered or moment, moment)
-    return replace(standing, answered=answered, whole=whole, links=links)
+    newest = {
+        each.match.name: each
+        for each in seen
+        if each.moment >= (read_at.get(each.match.page or "") or whole or each.moment)
+    }
+    return replace(
+        standing,
+        answered=max(standing.answered or moment, moment),
+        whole=whole,
+        links=tuple(each for each in seen if newest.get(each.match.name) is each)[-MOST_MATCHES:],
+        reread=tuple(sorted((at, page) for page, at in read_at.items()))[-MOST_MATCHES:],
+        per_page=standing.per_page or check.per_page,
+    )

@@ -1,10 +1,11 @@
 """What is tracked, and the tasks that one run of it stands for."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from hashlib import blake2b
 from itertools import product
 from typing import Any, Final, Literal
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
@@ -12,8 +13,15 @@ from msgspec.structs import asdict, replace
 
 from serpherd_core.domain.tasks.events import Options, Priority
 from serpherd_core.domain.tasks.kinds import identity
-from serpherd_core.domain.tasks.queries import AnchorQuery, KeywordQuery, SearchOptions, fields_of
+from serpherd_core.domain.tasks.queries import (
+    AnchorQuery,
+    BacklinkQuery,
+    KeywordQuery,
+    SearchOptions,
+    fields_of,
+)
 from serpherd_core.domain.tracking.schedules import next_run
+from serpherd_core.net.backlinks import fold
 
 ACTIVE: Final = 1
 
@@ -104,7 +112,39 @@ class Anchor(Scheduled, frozen=True, kw_only=True, tag="anchor_text"):
         return *self.anchor_key, self.domain, self.target or ""
 
 
-Tracker = Keyword | Anchor
+class Backlink(Scheduled, frozen=True, kw_only=True, tag="backlink"):
+    page: str
+    target: str  # a URL is one page, and a site is any page under it
+    anchor: str | None = None
+
+    @property
+    def domain(self) -> str:
+        return urlsplit(self.page).netloc
+
+    def queries(self) -> list[BacklinkQuery]:
+        return [shared_query([self])]
+
+    @property
+    def aim(self) -> str:
+        return identity(self.queries()[0])
+
+    @property
+    def subject(self) -> str:
+        return self.aim
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return self.page, self.target, self.anchor or ""
+
+
+Tracker = Keyword | Anchor | Backlink
+
+
+def shared_query(backlinks: Sequence[Backlink]) -> BacklinkQuery:
+    """For backlinks on one page. Their tasks are then identical, and share one fetch."""
+    targets = sorted({each.target for each in backlinks})
+    anchors = sorted({fold(each.anchor) for each in backlinks if each.anchor})
+    return BacklinkQuery(backlinks[0].domain, backlinks[0].page, tuple(targets), tuple(anchors))
 
 
 def tracker_from(fields: Mapping[str, Any], kind: Any = Tracker) -> Tracker:
@@ -123,7 +163,10 @@ def edited(old: Tracker, new: Tracker, now: datetime) -> Tracker:
     """A tracker with new settings, and all that follows from them."""
     if isinstance(old, Keyword) and isinstance(new, Keyword) and old.place != new.place:
         new = replace(new, moved_at=now)
-    return _rescheduled(old, replace(new, updated_at=now), now)
+    new = _rescheduled(old, replace(new, updated_at=now), now)
+    if not isinstance(new, Keyword) and new.aim != old.aim and new.status == ACTIVE:
+        return replace(new, next_run_at=now, last_run=())  # nothing is known of the new links
+    return new
 
 
 def _rescheduled(old: Tracker, new: Tracker, now: datetime) -> Tracker:

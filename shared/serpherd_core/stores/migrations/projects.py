@@ -14,7 +14,7 @@ from serpherd_core.stores import mongo as m
 from serpherd_core.stores.checks import CheckStore
 from serpherd_core.stores.projects import ProjectStore
 from serpherd_core.stores.standings import StandingStore
-from serpherd_core.stores.trackers import COLLECTIONS, TrackerStore
+from serpherd_core.stores.trackers import TrackerStore
 from serpherd_core.stores.transactions import Transactions
 
 
@@ -31,7 +31,7 @@ async def upgrade(mongo: m.Mongo) -> None:
             await projects.add(Project(id=new_id, owner=owner, name=site, domain=site, **times))
         return known[owner, site]
 
-    for name in COLLECTIONS.values():
+    for name in ("keywords", "anchors"):
         async for trackers in m.pages(mongo.database[name], {"project_id": None}, 1000):
             writes = []
             for tracker in trackers:

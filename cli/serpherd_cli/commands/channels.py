@@ -1,0 +1,154 @@
+"""`serpherd channels` and `serpherd deliveries`."""
+
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from serpherd_cli.commands import options as o
+from serpherd_cli.commands.decorators import group, subcommand, with_options
+from serpherd_cli.commands.exits import Exit, fail
+from serpherd_cli.commands.tracker_options import Fields
+
+if TYPE_CHECKING:
+    from serpherd.models import Channel
+    from serpherd_cli.commands.session import Session
+
+channels = group("Have changes and reports sent by e-mail or to a chat.")
+deliveries = group("The log of webhooks, alerts and channels' messages.")
+
+URL_HELP = "A secret; - reads it from standard input."
+
+
+def _settings(
+    name: str | None = None,
+    topics: Annotated[
+        list[str] | None,
+        typer.Option("--topic", help="changes, weekly_report or servers. Repeatable."),
+    ] = None,
+    timezone: Annotated[str | None, typer.Option(help="Of the weekly report.")] = None,
+) -> Fields:
+    return o.given(name=name, topics=o.names(topics), timezone=timezone)
+
+
+def _which(
+    kind: Annotated[str | None, typer.Option(help="task, alert or channel.")] = None,
+    channel: Annotated[str | None, typer.Option(help="A channel's id.")] = None,
+) -> Fields:
+    return o.given(kind=kind, channel_id=channel)
+
+
+def _read(url: str) -> str:
+    return sys.stdin.readline().strip() if url == "-" else url
+
+
+def _list(session: "Session", found: "Iterable[Channel]") -> None:
+    session.listing(
+        found,
+        ("Id", "Name", "Service", "Topics", "Project"),
+        lambda each: (each.id, each.name, each.service, each.topics, each.project_id),
+        "There are none. Start with `serpherd channels add`.",
+    )
+
+
+@subcommand(channels, "add")
+@with_options("fields", _settings)
+def add(
+    session: "Session",
+    to: Annotated[str, typer.Argument(metavar="URL", help=URL_HELP)],
+    fields: Fields,
+    project: o.ProjectId = None,
+) -> None:
+    """Add a mailbox, or a Slack, Discord, Teams or Telegram chat."""
+    _list(session, [session.client.add_channel(_read(to), project_id=project, **fields)])
+
+
+@subcommand(channels, "list")
+def list_channels(session: "Session") -> None:
+    """Your channels."""
+    _list(session, session.client.channels())
+
+
+@subcommand(channels, "edit")
+@with_options("fields", _settings)
+def edit(
+    session: "Session",
+    channel_id: str,
+    fields: Fields,
+    to: Annotated[str, typer.Option(metavar="URL", help=URL_HELP)] = "",
+) -> None:
+    """Change a channel."""
+    _list(session, [session.client.change_channel(channel_id, url=_read(to), **fields)])
+
+
+@subcommand(channels, "test")
+def test(
+    session: "Session",
+    channel_id: str,
+    report: Annotated[bool, typer.Option("--report", help="Send the weekly report.")] = False,
+) -> None:
+    """Send a message now. Exits 1 unless it is delivered."""
+    sent = session.client.test_channel(channel_id, report=report)
+    session.record(sent, ("State", sent.state))
+    if sent.state != "delivered":
+        cause = sent.tries[-1].reason if sent.tries else "it has not been tried yet"
+        fail(f"Not delivered: {cause}.", Exit.FAILED)
+
+
+@subcommand(channels, "remove")
+def remove(session: "Session", channel_id: str, yes: o.Yes = False) -> None:
+    """Send it nothing more."""
+    session.confirm(f"Remove the channel {channel_id}?", yes)
+    session.client.delete_channel(channel_id)
+
+
+@subcommand(deliveries, "list")
+@with_options("which", _which)
+def list_deliveries(
+    session: "Session",
+    which: Fields,
+    state: Annotated[str | None, typer.Option(help="retrying, delivered or failed.")] = None,
+    limit: o.Limit = 20,
+) -> None:
+    """Newest first."""
+    from serpherd_cli.commands.tables import status
+
+    session.listing(
+        session.client.deliveries(limit=limit, **which | o.given(state=state)),
+        ("Id", "Made", "Type", "About", "State", "Tries", "Last error"),
+        lambda each: (
+            *(each.id, each.created_at, each.type, each.about, status(each.state)),
+            *(len(each.tries), each.tries[-1].reason if each.tries else None),
+        ),
+    )
+
+
+@subcommand(deliveries, "show")
+def show(session: "Session", delivery_id: str) -> None:
+    """Each of its tries."""
+    from serpherd_cli.commands.tables import pairs, table
+
+    found = session.client.delivery(delivery_id)
+    facts = ("Type", found.type), ("To", found.url or found.channel_id), ("State", found.state)
+    tries = ((each.at, each.reason or "delivered") for each in found.tries)
+    session.show(
+        found, pairs(*facts, ("Next try", found.next_try_at)), table(("Try", "Outcome"), tries)
+    )
+
+
+@subcommand(deliveries, "redeliver")
+@with_options("which", _which)
+def redeliver(
+    session: "Session",
+    which: Fields,
+    delivery_id: Annotated[str | None, typer.Argument()] = None,
+    failed: Annotated[bool, typer.Option("--failed", help="All whose last try failed.")] = False,
+) -> None:
+    """Send one again, or all that failed."""
+    if bool(delivery_id) == failed:
+        raise typer.BadParameter("give a delivery's id, or else --failed")
+    if delivery_id:
+        session.client.resend(delivery_id)
+    count = 1 if delivery_id else session.client.resend_failed(**which)
+    session.record({"count": count}, ("Being sent again", count))

@@ -1,0 +1,101 @@
+"""Backlinks: what a worker read on a page, what that means for a link, and their totals."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from serpherd.models.base import Model
+from serpherd.models.tracking import Tracked, TrackerImport
+
+LinkStatus = Literal[
+    "live",
+    "nofollow",
+    "noindex",
+    "anchor_changed",
+    "removed",
+    "page_gone",
+    "blocked",
+    "unreachable",
+]
+HttpStatus = Annotated[int, Field(ge=100, le=999)]
+
+
+class FoundLink(Model):
+    """A link that leads to a target. The `target_` fields say how that answered, if asked."""
+
+    link: str
+    text: str = ""
+    alts: list[str] = []
+    rel: str = ""
+    target_url: str | None = None
+    target_status: HttpStatus | None = None
+    target_error: str | None = None
+
+
+class TargetLinks(Model):
+    """`doubt` says why a link that may lead to the target could not be followed."""
+
+    target: str
+    found: list[FoundLink] = []
+    doubt: str | None = None
+
+
+class PageReading(Model):
+    """A backlink task's `search_data`."""
+
+    outcome: Literal["read", "gone", "blocked", "unreachable"]
+    reason: str | None = None
+    url: str | None = None
+    http_status: HttpStatus | None = None
+    robots: list[str] = []
+    canonical: str | None = None
+    rendered: bool = False
+    has_unread_scripts: bool = False
+    backlinks: list[TargetLinks] = []
+
+
+class BacklinkCheck(Model):
+    """A row of a backlink's history. `status` is what this one check saw."""
+
+    task_id: str
+    checked_at: datetime
+    status: LinkStatus
+    link_status: LinkStatus | None  # as it stood after the check
+    reason: str | None
+    http_status: int | None
+    final_url: str | None
+    link: str | None
+    anchor: str | None
+    rel: str | None
+    robots: list[str]
+    canonical: str | None
+    rendered: bool
+    target_url: str | None
+    target_status: int | None
+    target_error: str | None
+    target_broken: bool | None
+
+
+class Backlink(Tracked):
+    page: str
+    target: str
+    anchor: str | None
+    link_status: LinkStatus | None
+    target_broken: bool | None
+    changed_at: datetime | None
+    last_seen_at: datetime | None
+    last_check: BacklinkCheck | None
+
+
+class BacklinkImport(TrackerImport):
+    items: list[Backlink]
+
+
+class BacklinkSummary(Model):
+    """How many have each `link_status` now. `unchecked` have none yet."""
+
+    total: int = 0
+    counts: dict[LinkStatus, int] = {}
+    unchecked: int = 0
+    broken_targets: int = 0

@@ -1,0 +1,63 @@
+"""Channels, and the log of deliveries."""
+
+from typing import Literal, Unpack
+
+from serpherd.fields import ChannelFields
+from serpherd.models import Changed, Channel, Delivery
+from serpherd.plans import Plan, Send, Stream, fetch, fetch_each, fetch_list, path, perform
+
+Kind = Literal["task", "alert", "channel"]
+
+
+def add_channel(
+    url: str, *, project_id: str | None = None, **fields: Unpack[ChannelFields]
+) -> Plan[Channel]:
+    """Have messages sent to a mailbox or a chat."""
+    body = {"url": url, "project_id": project_id, **fields}
+    return fetch(Channel, Send("POST", "/channels", json=body))
+
+
+def channels() -> Plan[list[Channel]]:
+    return fetch_list(Channel, Send("GET", "/channels"))
+
+
+def change_channel(
+    channel_id: str, *, url: str | None = None, **fields: Unpack[ChannelFields]
+) -> Plan[Channel]:
+    body = {**fields, "url": url} if url else fields
+    return fetch(Channel, Send("PATCH", path("channels", channel_id), json=body))
+
+
+def test_channel(channel_id: str, *, report: bool = False) -> Plan[Delivery]:
+    """Send a test, or the weekly report as it is now. `state` says how that went."""
+    return fetch(Delivery, Send("POST", path("channels", channel_id, "test"), {"report": report}))
+
+
+def delete_channel(channel_id: str) -> Plan[None]:
+    return perform(Send("DELETE", path("channels", channel_id)))
+
+
+def deliveries(
+    *,
+    state: Literal["retrying", "delivered", "failed"] | None = None,
+    kind: Kind | None = None,
+    channel_id: str | None = None,
+    limit: int | None = None,
+) -> Stream[Delivery]:
+    """Your webhooks, alerts and channels' messages, newest first."""
+    return fetch_each(Delivery, "/deliveries", limit, state=state, kind=kind, channel_id=channel_id)
+
+
+def delivery(delivery_id: str) -> Plan[Delivery]:
+    return fetch(Delivery, Send("GET", path("deliveries", delivery_id)))
+
+
+def resend(delivery_id: str) -> Plan[Delivery]:
+    """Send one again."""
+    return fetch(Delivery, Send("POST", path("deliveries", delivery_id, "redeliver")))
+
+
+def resend_failed(*, kind: Kind | None = None, channel_id: str | None = None) -> Plan[int]:
+    """Send again all whose last try failed, and give their number."""
+    request = Send("POST", "/deliveries/redeliver", {"kind": kind, "channel_id": channel_id})
+    return (yield from fetch(Changed, request)).count

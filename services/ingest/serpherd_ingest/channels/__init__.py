@@ -1,0 +1,1 @@
+"""Channels, and the weekly reports that are sent to them."""

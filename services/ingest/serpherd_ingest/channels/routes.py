@@ -1,0 +1,68 @@
+"""The routes for channels. A channel is seen only by the user who added it."""
+
+from typing import Annotated
+
+from fastapi import Depends, Query
+
+from serpherd import models
+from serpherd_core.domain.channels.channels import Channel
+from serpherd_ingest.channels.schemas import ChannelChange, NewChannel
+from serpherd_ingest.channels.service import TRIAL, ChannelService, channel_view
+from serpherd_ingest.channels.weekly_reports import WeeklyReports
+from serpherd_ingest.deliveries.views import notice_view
+from serpherd_ingest.dependencies import Caller, provided, router
+from serpherd_ingest.projects.access import Allowed
+
+routes = router("channels")
+ROUTERS = [routes]
+
+Channels = Annotated[ChannelService, provided(ChannelService)]
+
+
+async def _own(channel_id: str, caller: Caller, channels: Channels) -> Channel:
+    return await channels.get(caller, channel_id)
+
+
+Own = Annotated[Channel, Depends(_own)]
+
+
+@routes.post("/channels", status_code=201)
+async def add_channel(form: NewChannel, access: Allowed, channels: Channels) -> models.Channel:
+    """Any member of a project may have a channel for it."""
+    await access.scope(form.project_id, "viewer")
+    return channel_view(await channels.add(access.caller, form))
+
+
+@routes.get("/channels")
+async def list_channels(caller: Caller, channels: Channels) -> models.Page[models.Channel]:
+    return models.Page(items=list(map(channel_view, await channels.store.owned_by(caller.id))))
+
+
+@routes.get("/channels/{channel_id}")
+async def get_channel(channel: Own) -> models.Channel:
+    return channel_view(channel)
+
+
+@routes.patch("/channels/{channel_id}")
+async def change_channel(
+    channel: Own, form: ChannelChange, caller: Caller, channels: Channels
+) -> models.Channel:
+    """Messages that wait for a retry go to a new `url`."""
+    return channel_view(await channels.change(caller, channel, form.model_dump(exclude_unset=True)))
+
+
+@routes.delete("/channels/{channel_id}", status_code=204)
+async def delete_channel(channel: Own, channels: Channels) -> None:
+    await channels.store.remove(channel_id=channel.id)
+
+
+@routes.post("/channels/{channel_id}/test")
+async def test_channel(
+    channel: Own,
+    channels: Channels,
+    weekly: Annotated[WeeklyReports, provided(WeeklyReports)],
+    report: Annotated[bool, Query(description="Send the weekly report as it is now.")] = False,
+) -> models.Delivery:
+    """Send a message with one try, and wait. The answer's `state` says how that went."""
+    message = await weekly.message(channel) if report else TRIAL
+    return notice_view(await channels.send_trial(channel, message))

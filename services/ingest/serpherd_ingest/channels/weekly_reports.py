@@ -1,0 +1,55 @@
+"""Sends the weekly reports. It runs in ingest, where reports are made."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+
+from serpherd_core.domain.channels import weekly
+from serpherd_core.domain.channels.channels import Channel
+from serpherd_core.net.channels.messages import Message
+from serpherd_core.runtime import clock
+from serpherd_core.stores.channels import ChannelStore
+from serpherd_core.stores.notices import Notice, NoticeStore
+from serpherd_core.stores.projects import ProjectStore
+from serpherd_core.stores.transactions import Session, Transactions
+from serpherd_ingest.projects.reporting import Reports
+from serpherd_ingest.projects.schemas import ReportQuery
+
+MOST_PROJECTS = 50
+
+
+@dataclass
+class WeeklyReports:
+    _channels: ChannelStore
+    _projects: ProjectStore
+    _notices: NoticeStore
+    _transactions: Transactions
+    _reports: Reports
+
+    async def step(self) -> bool:
+        for channel in (due := await self._channels.reports_due(clock.now())):
+            await self._transactions.run(partial(self._send, channel, await self.message(channel)))
+        return bool(due)
+
+    async def message(self, channel: Channel) -> Message:
+        """Of its project, or else of all that its owner owns."""
+        if channel.project_id:
+            project = await self._projects.get(channel.project_id)
+            projects = [project] if project and project.role_of(channel.owner) else []
+        else:
+            projects = await self._projects.owned_by(channel.owner)
+        week = ReportQuery(since=clock.now().date() - timedelta(6), limit=weekly.MOVERS)
+        reports = {p.id: await self._reports.of(p, week) for p in projects[:MOST_PROJECTS]}
+        return weekly.message_of(reports, len(projects) - len(reports))
+
+    async def _send(self, channel: Channel, message: Message, session: Session) -> None:
+        """Moving the time on and storing the notice is one step, so any replica may try."""
+        now, due = clock.now(), channel.next_report_at
+        later = {"next_report_at": channel.report_after(now)}
+        if (
+            await self._channels.change(channel.id, later, session, next_report_at=due)
+            and message.lines
+        ):
+            await self._notices.add(
+                [Notice.to(channel, str(due), "weekly_report", message, now)], session
+            )

@@ -1,0 +1,1 @@
+"""The log of webhooks, alerts and channels' messages."""

@@ -1,0 +1,59 @@
+"""The routes of the delivery log."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from serpherd import models
+from serpherd_core.stores.delivery_log import DeliveryFilter, Logged
+from serpherd_ingest.accounts.credentials import Account
+from serpherd_ingest.deliveries.schemas import LogQuery, Which
+from serpherd_ingest.deliveries.service import DeliveryService
+from serpherd_ingest.dependencies import Caller, provided, router
+
+routes = router("deliveries")
+ROUTERS = [routes]
+
+Deliveries = Annotated[DeliveryService, provided(DeliveryService)]
+
+
+def _shown(delivery: models.Delivery, caller: Account) -> models.Delivery:
+    """A webhook's URL often lets its holder post to it."""
+    return delivery.model_copy(update={"url": None}) if caller.is_read_only else delivery
+
+
+@routes.get("/deliveries")
+async def list_deliveries(
+    asked: Annotated[LogQuery, Query()], caller: Caller, deliveries: Deliveries
+) -> models.Page[models.Delivery]:
+    """Your webhooks, alerts and channels' messages, newest first."""
+    wanted = DeliveryFilter(caller.id, asked.kind, asked.channel_id)
+    page = await deliveries.page(
+        wanted._replace(states=[asked.state]) if asked.state else wanted, asked
+    )
+    page.items = [_shown(each, caller) for each in page.items]
+    return page
+
+
+@routes.post("/deliveries/redeliver", status_code=202)
+async def redeliver_failed(
+    asked: Annotated[Which, Query()], caller: Caller, deliveries: Deliveries
+) -> models.Changed:
+    """Send again, now, all whose last try failed."""
+    wanted = DeliveryFilter(caller.id, asked.kind, asked.channel_id, ("retrying", "failed"))
+    return models.Changed(count=await deliveries.redeliver_all(wanted))
+
+
+@routes.get("/deliveries/{delivery_id}")
+async def get_delivery(delivery_id: str, caller: Caller, deliveries: Deliveries) -> models.Delivery:
+    return _shown(await deliveries.get(caller.id, delivery_id), caller)
+
+
+@routes.post("/deliveries/{delivery_id}/redeliver", status_code=202)
+async def redeliver_one(
+    delivery_id: str, caller: Caller, deliveries: Deliveries
+) -> models.Delivery:
+    """Send it again, with the same `webhook-id` and a fresh retry schedule."""
+    found = await deliveries.get(caller.id, delivery_id)
+    await deliveries.redeliver([Logged("", found.id, bool(found.task_id))])
+    return await deliveries.get(caller.id, delivery_id)

@@ -1,0 +1,65 @@
+"""Lists a user's deliveries, and sends them again."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from serpherd import models
+from serpherd_core.domain import ids
+from serpherd_core.domain.tasks import lifecycle
+from serpherd_core.domain.tasks.events import Entry
+from serpherd_core.runtime import clock
+from serpherd_core.stores.delivery_log import DeliveryFilter, DeliveryLog, Logged
+from serpherd_core.stores.event_log import EventLog
+from serpherd_core.stores.notices import NoticeStore
+from serpherd_ingest.deliveries.views import notice_view, task_view
+from serpherd_ingest.paging import Paging, page_of
+from serpherd_ingest.responses import or_404
+
+PAGE = 250
+
+
+@dataclass
+class DeliveryService:
+    _log: DeliveryLog
+    _events: EventLog
+    _notices: NoticeStore
+
+    async def page(self, wanted: DeliveryFilter, paging: Paging) -> models.Page[models.Delivery]:
+        found = await self._log.page(wanted, paging.cursor, paging.limit + 1)
+        rows, cursor = page_of(found, paging.limit, lambda row: row.order)
+        views = await self._views(wanted.owner, rows)
+        shown = (views[row.id] for row in rows if row.id in views)
+        return models.Page(items=[v for v in shown if v.state in wanted.states], next_cursor=cursor)
+
+    async def get(self, owner: int, delivery_id: str) -> models.Delivery:
+        or_404(ids.is_id(delivery_id), "delivery")
+        either = [Logged("", delivery_id, is_task) for is_task in (True, False)]
+        return or_404((await self._views(owner, either)).get(delivery_id), "delivery")
+
+    async def _views(self, owner: int, rows: Sequence[Logged]) -> dict[str, models.Delivery]:
+        entries = await self._events.entries.of_tasks(row.id for row in rows if row.is_task)
+        by_task = defaultdict(list)
+        for entry in (each for each in entries if isinstance(each, Entry)):
+            by_task[entry.task].append(entry)
+        tasks = (await self._events.fold(entries)).values()
+        notices = await self._notices.load([row.id for row in rows if not row.is_task])
+        return {n.id: notice_view(n) for n in notices if n.owner == owner} | {
+            t.id: task_view(t, by_task[t.id])
+            for t in tasks
+            if t.request.owner == owner and t.delivery
+        }
+
+    async def redeliver(self, rows: Sequence[Logged]) -> None:
+        await self._events.apply(lifecycle.redeliver, (row.id for row in rows if row.is_task))
+        if notice_ids := [row.id for row in rows if not row.is_task]:
+            again = partial(self._notices.redeliver, notice_ids, clock.now())
+            await self._events.transactions.run(again)
+
+    async def redeliver_all(self, wanted: DeliveryFilter) -> int:
+        count, after = 0, None
+        while rows := await self._log.page(wanted, after, PAGE):
+            await self.redeliver(rows)
+            count, after = count + len(rows), rows[-1].order
+        return count

@@ -1,0 +1,171 @@
+"""What a page's reading means for one backlink, and when its `link_status` changes.
+
+A check says what it saw, and how the status stood after it. So a standing is the same in whatever
+order its checks are read.
+"""
+
+from datetime import datetime
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+from pydantic import ValidationError
+
+from serpherd import models
+from serpherd.models.backlinks import FoundLink, LinkStatus, PageReading
+from serpherd_core.domain.tasks.queries import BacklinkQuery
+from serpherd_core.domain.tasks.task import Task
+from serpherd_core.domain.text import printable
+from serpherd_core.domain.tracking.checks import URL_BYTES, BacklinkChecked
+from serpherd_core.domain.tracking.trackers import Backlink
+from serpherd_core.net.backlinks import fold, is_devalued
+
+LOSSES = ("removed", "page_gone")
+UNJUDGED = ("blocked", "unreachable")
+UNJUDGED_CHECKS = 3  # in a row, before that becomes the status
+NEEDS_BROWSER = "the link was last seen in a browser, and this worker has none"
+
+
+class BacklinkStanding(Struct, frozen=True, tag=True):
+    subject: str
+    latest: BacklinkChecked | None = None
+    judged: BacklinkChecked | None = None  # the last one that could read the page
+    seen: BacklinkChecked | None = None  # the last one that found the link
+    changed_at: datetime | None = None
+    # These two follow from the checks above, and are kept for lists to filter by.
+    link_status: LinkStatus | None = None
+    target_broken: bool | None = None
+
+    @property
+    def settled(self) -> LinkStatus | None:
+        """The status that alerts compare."""
+        return self.latest.link_status if self.latest else None
+
+
+def reading_in(search_data: str | None) -> PageReading | None:
+    try:
+        return PageReading.model_validate_json(search_data or "")
+    except ValidationError:
+        return None
+
+
+def check_of(task: Task, backlink: Backlink) -> BacklinkChecked | None:
+    """None if the backlink has been changed since the task was made."""
+    query, answer = task.request.query, task.answer
+    assert isinstance(query, BacklinkQuery) and task.finished_at
+    is_asked = not backlink.anchor or fold(backlink.anchor) in query.anchors
+    if not (is_asked and query.page == backlink.page and backlink.target in query.targets):
+        return None
+    about = task.id, backlink.id, answer.scraped_at if answer else task.finished_at, backlink.aim
+    if not (reading := reading_in(answer.search_data if answer else None)):
+        cause = task.failure.message if task.failure else "The worker's answer cannot be read."
+        return BacklinkChecked(*about, "unreachable", reason=cause)
+    status, link, reason = judge(reading, backlink)
+    check = BacklinkChecked(
+        *about,
+        status,
+        reason=reason and printable(reason),
+        http_status=reading.http_status,
+        final_url=_cut(reading.url),
+        robots=tuple(printable(each, 30) for each in reading.robots[:10]),
+        canonical=_cut(reading.canonical),
+        rendered=reading.rendered,
+        has_unread_scripts=reading.has_unread_scripts,
+    )
+    if not link:
+        return check
+    return replace(
+        check,
+        link=_cut(link.link),
+        anchor=_cut(link.text or next(iter(link.alts), "")),
+        rel=_cut(link.rel),
+        target_url=_cut(link.target_url),
+        target_status=link.target_status,
+        target_error=_cut(link.target_error),
+    )
+
+
+def _cut(text: str | None) -> str | None:
+    return text and text[:URL_BYTES]
+
+
+def judge(
+    reading: PageReading, backlink: Backlink
+) -> tuple[LinkStatus, FoundLink | None, str | None]:
+    """The status, the best link to the target, and the reason if there is none."""
+    if reading.outcome != "read":
+        return "page_gone" if reading.outcome == "gone" else reading.outcome, None, reading.reason
+    links = next((each for each in reading.backlinks if each.target == backlink.target), None)
+    if not links or (links.doubt and not links.found):
+        return "blocked", None, links.doubt if links else "the worker did not look for this target"
+    if not links.found:
+        return "removed", None, None
+    wanted = fold(backlink.anchor or "")
+
+    def faults(link: FoundLink) -> tuple[bool, bool]:
+        has_text = not wanted or wanted in map(fold, (link.text, *link.alts))
+        return not has_text, is_devalued(link.rel) or "nofollow" in reading.robots
+
+    has_other_text, is_nofollow = faults(best := min(links.found, key=faults))
+    if "noindex" in reading.robots:
+        return "noindex", best, None
+    return "nofollow" if is_nofollow else "anchor_changed" if has_other_text else "live", best, None
+
+
+def confirm(
+    standing: BacklinkStanding, check: BacklinkChecked, is_recheck: bool
+) -> tuple[BacklinkChecked, bool]:
+    """The check with the status that follows from it, and whether to look once more."""
+    before, latest = standing.settled, standing.latest
+    was_rendered = standing.seen and standing.seen.rendered
+    if check.status == "removed" and check.has_unread_scripts and was_rendered:
+        check = replace(check, status="blocked", reason=NEEDS_BROWSER)
+    if latest and check.checked_at <= latest.checked_at:  # late, or the same fetch again
+        return replace(check, link_status=before, streak=latest.streak), False
+
+    status: LinkStatus | None = check.status
+    streak, again = 0, False
+    if check.status in UNJUDGED:
+        # A wall after an error goes on with the streak, unless one of them is the status already.
+        goes_on = latest and (before not in UNJUDGED or latest.status == check.status)
+        streak = 1 + (latest.streak if latest and goes_on else 0)
+        status = check.status if streak >= UNJUDGED_CHECKS else before
+    elif check.status in LOSSES and check.status != before:
+        is_second = standing.judged and standing.judged.status in LOSSES
+        if not is_second or (before in LOSSES and latest and latest.status != check.status):
+            status, again = before, not is_recheck
+    return replace(check, link_status=status, streak=streak, is_change=status != before), again
+
+
+def is_broken(target_status: int | None) -> bool | None:
+    """None if the target gave no answer, or one that a wall could have given."""
+    if not target_status or target_status in (401, 403, 405, 429, 451, 999):
+        return None
+    return target_status >= 400
+
+
+def evolve(standing: BacklinkStanding, check: BacklinkChecked) -> BacklinkStanding:
+    if check.search != standing.subject:  # it was about another page, target or anchor
+        return standing
+
+    def newer(old: BacklinkChecked | None, applies: object = True) -> BacklinkChecked | None:
+        return check if applies and not (old and old.moment > check.moment) else old
+
+    latest, seen = newer(standing.latest) or check, newer(standing.seen, check.link)
+    changes = filter(None, (standing.changed_at, check.checked_at if check.is_change else None))
+    return BacklinkStanding(
+        standing.subject,
+        latest,
+        newer(standing.judged, check.status not in UNJUDGED),
+        seen,
+        max(changes, default=None),
+        latest.link_status or (latest.status if latest.status in UNJUDGED else None),
+        is_broken(seen.target_status) if seen and latest.link_status not in LOSSES else None,
+    )
+
+
+def history_row(check: BacklinkChecked) -> models.BacklinkCheck:
+    shown = models.BacklinkCheck.model_fields
+    fields = {name: value for name, value in asdict(check).items() if name in shown}
+    return models.BacklinkCheck(
+        **fields, task_id=check.id, target_broken=is_broken(check.target_status)
+    )

@@ -1,0 +1,42 @@
+"""Whether a link is the one that is watched. The master and the bundled worker agree on it."""
+
+import re
+import unicodedata
+from urllib.parse import parse_qsl, urlsplit
+
+from serpherd_core.net.links import SCHEME, host_and_path, points_to
+
+INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufe0f\ufeff]")
+TRACKING = re.compile(r"utm_\w+|gclid|fbclid|msclkid|srsltid|mc_[ce]id", re.IGNORECASE)
+DEVALUING = frozenset({"nofollow", "sponsored", "ugc"})
+
+
+def fold(text: str) -> str:
+    """Normalise letter case, Unicode form, spacing and apostrophes. Accents are kept."""
+    folded = unicodedata.normalize("NFKC", INVISIBLE.sub("", text)).casefold()
+    # A capital dotted İ folds to an i with a second dot.
+    folded = folded.replace("i\u0307", "i").replace("’", "'")
+    return " ".join(unicodedata.normalize("NFKC", folded).split())
+
+
+def is_devalued(rel: str) -> bool:
+    return not DEVALUING.isdisjoint(re.split(r"[\s,]+", rel.lower()))
+
+
+def is_target(link: str, target: str) -> bool:
+    """A URL is one page; a site, such as `shop.example/blog`, is every page under it.
+
+    The scheme, `www.`, a last slash, the fragment and a link's further parameters do not count.
+    """
+    is_page = bool(SCHEME.match(target))
+    try:
+        found, wanted = urlsplit(link), urlsplit(target if is_page else f"//{target}")
+        if found.scheme not in ("http", "https"):
+            return False
+        if not is_page:
+            return points_to(link, target) and wanted.port in (None, found.port)
+        is_same = host_and_path(link) == host_and_path(target) and found.port == wanted.port
+    except ValueError:
+        return False
+    needed = {pair for pair in parse_qsl(wanted.query, True) if not TRACKING.fullmatch(pair[0])}
+    return is_same and needed <= set(parse_qsl(found.query, True))

@@ -1,0 +1,1 @@
+"""Sends messages to people's mailboxes and chats, through the apprise library."""
