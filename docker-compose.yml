@@ -43,6 +43,7 @@ x-service: &service
     SERPHERD_SECRET_KEY: ${SERPHERD_SECRET_KEY:?run sh deploy/make-env.sh}
     SERPHERD_ADMIN_PASSWORD: ${SERPHERD_ADMIN_PASSWORD:?run sh deploy/make-env.sh}
     SERPHERD_CALLBACKS_URL: ${SERPHERD_CALLBACKS_URL:-http://proxy:8001}
+    SERPHERD_CONSOLE_URL: ${SERPHERD_CONSOLE_URL:-http://127.0.0.1:${API_PORT:-8000}}
     # Outsiders arrive only through the proxy, which sets X-Forwarded-For itself.
     FORWARDED_ALLOW_IPS: "*"
   depends_on:

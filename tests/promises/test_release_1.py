@@ -20,7 +20,7 @@ from tests.promises.test_stored_formats import is_kept
 
 pytestmark = [pytest.mark.system, pytest.mark.timeout(500)]
 
-RELEASE = "3a0bcf7"
+RELEASE = os.environ.get("SERPHERD_TEST_RELEASE", "3a0bcf7")
 ROOT, UV = Path(__file__).parents[2], Path(sys.executable).with_name("uv")
 SETTINGS = {
     "SERPHERD_WEBHOOK_RETRY_SECONDS": ",".join(["2"] * 200),
@@ -156,8 +156,12 @@ async def test_its_data_its_client_and_its_worker_still_work(
 
     async with Stack(data, port=None, workers=0, env=SETTINGS) as stack:
         async with Api(stack.info.api_url, key) as admin:
-            for path, answer in (await answers(admin)).items():
+            after = await answers(admin)
+            assert after["engines"]["items"].pop()["name"] == "backlink"
+            for path, answer in after.items():
                 assert is_kept(before[path], answer), (path, before[path], answer)
+            [logged] = await admin.items("/deliveries", state="retrying")
+            assert logged["tries"][0]["status"] == 500
             ranked, crawled = await admin.items("/projects")
             assert (ranked["domain"], crawled["domain"]) == ("a.example", "blog.example")
             report = await admin.get(f"/projects/{ranked['id']}/report", location="1, 2", tag="T")
@@ -177,8 +181,12 @@ async def test_its_data_its_client_and_its_worker_still_work(
             fields = {"ip": f"127.0.0.1:{(port := free_port())}", "limit_process": 5}
             server = await admin.post("/servers", fields | {"is_active": True})
             async with running(old_python, "-c", WORKER, server["secret"], port):
+                # That client has to list tasks beside this one, which that worker cannot do.
+                await admin.post("/backlinks", {"page": "blog.example", "target": "a.example"})
                 for task in waiting:
                     await admin.task(task, "completed")
+                await until(lambda: admin.items("/tasks", kind="backlink", state="failed"))
+                await admin.server(server["id"], health="up")
                 async with running(old_python, "-c", CLIENT, admin.url, key) as client:
                     assert await client.wait() == 0
         assert (await serpherd("audit", "--data-dir", data)).code == 0

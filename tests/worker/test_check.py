@@ -109,6 +109,7 @@ async def test_the_example_in_the_guide_passes(tmp_path, monkeypatch):
         await until_listening(process, port)
         found = {one.rule: one for one in await findings(f"http://127.0.0.1:{port}", slots=5)}
     assert found.pop("does a keyword task").verdict == "skipped"
+    assert found.pop("does a backlink task").verdict == "skipped"
     assert found["does an anchor task"].note == "result_status 1."
     assert {one.verdict for one in found.values()} == {"ok"}
 
@@ -126,7 +127,7 @@ async def test_the_command_passes_the_bundled_worker_which_then_stops_cleanly(mo
             output, _ = await check.communicate()
             worker.send_signal(signal.SIGTERM)
             assert await asyncio.to_thread(worker.wait) == 0
-    assert [line.split()[0] for line in output.decode().splitlines()] == ["ok"] * 10 + ["No"]
+    assert [line.split()[0] for line in output.decode().splitlines()] == ["ok"] * 11 + ["No"]
     assert check.returncode == 0
 
 
@@ -143,7 +144,7 @@ async def test_the_command_passes_the_bundled_worker_as_it_pulls(monkeypatch):
         worker.send_signal(signal.SIGTERM)
         assert await asyncio.to_thread(worker.wait) == 0
     verdicts = [line.split()[0] for line in output.decode().splitlines()]
-    assert verdicts == ["ok", "ok", "skipped", *["ok"] * 7, "No"], output
+    assert verdicts == ["ok", "ok", "skipped", *["ok"] * 8, "No"], output
 
 
 async def test_a_worker_that_pulls_with_another_secret_is_told_from_one_that_never_comes():

@@ -75,7 +75,10 @@ async def test_robots_txt_is_obeyed_at_redirects_too():
         result = await crawl(served.url, "tea")
     assert pages_with_matches(result, served) == ["/open"]
     assert not [path for path in served.paths if "private" in path]
-    assert not result["search_data"]["truncated"]
+    assert (result["search_data"]["truncated"], result["search_data"]["pages_forbidden"]) == (
+        True,
+        2,
+    )
 
 
 async def test_a_crawl_delay_longer_than_the_budget_ends_the_crawl():
@@ -91,7 +94,7 @@ async def test_a_crawl_delay_longer_than_the_budget_ends_the_crawl():
     [
         ({"/": to("/gone")}, -2, ""),
         ({"/": to("/a", "/login"), "/a": to("/"), "/login": WALL}, -2, ""),
-        ({}, -1, "HTTP 404"),
+        ({}, -2, ""),
         ({"/": {"status": 500}}, -1, "HTTP 500"),
         ({"/": {"status": 403}}, -1, "HTTP 403"),
         ({"/": redirect("/")}, -1, "in a loop"),

@@ -8,7 +8,6 @@ import typer
 
 from serpherd_cli.commands import options as o
 from serpherd_cli.commands.decorators import group, subcommand, with_options
-from serpherd_cli.commands.exits import Exit, fail
 from serpherd_cli.commands.tracker_options import Fields
 
 if TYPE_CHECKING:
@@ -89,6 +88,8 @@ def test(
     report: Annotated[bool, typer.Option("--report", help="Send the weekly report.")] = False,
 ) -> None:
     """Send a message now. Exits 1 unless it is delivered."""
+    from serpherd_cli.commands.exits import Exit, fail
+
     sent = session.client.test_channel(channel_id, report=report)
     session.record(sent, ("State", sent.state))
     if sent.state != "delivered":

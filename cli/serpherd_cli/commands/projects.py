@@ -87,6 +87,7 @@ def _tables(report: "Report") -> "Iterator[RenderableType]":
         (report.name, f"{report.since:%Y-%m-%d} to {report.until:%Y-%m-%d}, UTC"),
         ("Ranking", f"{report.ranked} of {report.counted}; {report.unanswered} not checked yet"),
         ("Top 3, top 10", [report.top3, report.top10]),
+        ("Backlinks", [f"{n} {name}" for name, n in report.backlinks.counts.items() if n] or None),
     )
     yield ""
     yield table(

@@ -29,9 +29,11 @@ class Task(Model, TaskSearchOptions):
     anchor_key: list[str] | None = None
     url: str | None = None
     target: str | None = None
+    known_pages: list[str] | None = None
 
     page: str | None = None
     targets: list[str] | None = None
+    anchors: list[str] | None = None
 
     webhook_url: str | None
     batch_webhook_url: str | None

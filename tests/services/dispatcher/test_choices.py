@@ -116,10 +116,10 @@ def test_identical_tasks_get_one_lease_unless_one_wants_a_fresher_scrape():
     one, twin = (given(MISSED, task_id=letter * 24) for letter in "ab")
     fresh = given(MISSED, task_id="c" * 24, max_age=0)
     fleet = Fleet([server(1)])
-    *_, grants, passed, _ = allocate(fleet, Exchange({}, [one, twin], "ab"), [], at(1))
+    _, _, _, grants, passed, *_ = allocate(fleet, Exchange({}, [one, twin], "ab"), [], at(1))
     assert ([grant.task for grant in grants], passed) == ([one], [twin.id])
     earlier = LeaseRow("L", one.id, one.seq, one.request.identity, at(-1), 1)
-    *_, grants, passed, _ = allocate(
+    _, _, _, grants, passed, *_ = allocate(
         fleet, Exchange({}, [one, twin, fresh], "cde"), [earlier], at(1)
     )
     assert ([grant.task for grant in grants], passed) == ([fresh], [one.id, twin.id])

@@ -5,6 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from serpherd_core.domain.tasks.events import WebhookDelivered
+from serpherd_core.runtime import clock
+from serpherd_core.stores.notices import Notice, document_of
 from tests.kit.api import Api
 from tests.kit.checks import ago, checked, new_project, page, paused, upload
 from tests.kit.waiting import until
@@ -43,11 +46,14 @@ async def agency(new_user, stores):
     owner = await new_user()
     (project, shared), (_, secret) = [await fill(owner, stores, w) for w in ("common", "secret")]
     [task] = await owner.search("secret")
+    alert = Notice.new(task["task_id"], owner.id, HOOK, "anchor.lost", {}, clock.now())
+    spent = alert.after_try(WebhookDelivered(200), clock.now())
+    await stores.mongo.database.notices.insert_one(document_of(spent))
     others = {"task_id": task["task_id"], "batch_id": task["batch_id"], "server_id": 1}
     others |= {
         "proxy_id": 1,
         "channel_id": (await owner.post("/channels", {"url": MAIL}))["id"],
-        "delivery_id": task["task_id"],
+        "delivery_id": alert.id,
         "name": "google",
         "engine": "google",
         "key_id": (await owner.items("/me/api-keys"))[0]["id"],
