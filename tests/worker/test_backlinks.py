@@ -3,6 +3,7 @@
 import asyncio
 import json
 from datetime import UTC, datetime
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -16,8 +17,9 @@ from tests.kit.links import WALL, article
 from tests.worker.rig import bundled, free_port, own, redirect, send, site
 
 
-async def look(master, page, target, anchor=None, searched=1):
+async def look(master, page, target, anchor=None, searched=1, last=None):
     fields = {"page": page, "targets": [target], "anchors": [anchor] if anchor else []}
+    fields["known_links"] = [last] if last else []
     lease = await send(
         master, BacklinkTask, searched=searched, created_at=datetime.now(UTC), **fields
     )
@@ -26,7 +28,7 @@ async def look(master, page, target, anchor=None, searched=1):
     if not result["search_data"]:
         return result["result_status"], result["error"]
     reading = PageReading(**result["search_data"])
-    return judge(reading, SimpleNamespace(target=target, anchor=anchor))[0], reading
+    return judge(reading, SimpleNamespace(target=target, anchor=anchor), last)[0], reading
 
 
 @pytest.fixture(scope="module")
@@ -163,3 +165,21 @@ async def test_the_browser_reads_links_that_scripts_add_and_keeps_off_private_ad
                 status, reading = await look(master, blog.url + path, f"{shop.url}/tea")
                 assert (status, reading.rendered) == (expected, True), reading
     assert private.paths == []
+
+
+async def test_the_redirect_that_was_the_link_is_followed_first_and_is_no_loss_when_it_fails(
+    master,
+):
+    async with (
+        site({"/tea": "<p>Tea"}) as shop,
+        site(short := {"/abc": redirect(f"{shop.url}/tea")}) as s,
+    ):
+        short.update({f"/me{n}": {"status": 403} for n in range(12)})
+        body = "".join(f'<a href="{s.url}{path}">x</a>' for path in reversed(short))
+        async with site(pages := {"/": article(body)}) as blog:
+            again = partial(look, master, blog.url, f"{shop.url}/tea", last=f"{s.url}/abc")
+            assert (await again())[0] == "live"
+            short["/abc"] = {"status": 503}
+            assert (await again())[0] == "blocked"
+            pages["/"] = article(body.replace("/abc", "/me0"))
+            assert (await again())[0] == "removed"

@@ -262,7 +262,7 @@ async def test_a_new_session_id_on_every_reply_makes_no_new_pages(form):
         paths = (form.format(path) for path in ("/", "/a", "/b", "/c"))
         text = to(*paths) + TEA * request.path.startswith("/c")
         return web.Response(
-            text=text.replace("=ID", f"={len(served.paths)}"), content_type="text/html"
+            text=text.replace("=ID", f"={len(served.paths):016}"), content_type="text/html"
         )
 
     async with site(page) as served:
@@ -294,3 +294,18 @@ async def test_a_wordy_anubis_wall_is_a_captcha():
         {"/": '<script id="anubis_challenge">{}</script>' + "<p>Why? " * 500}
     ) as served:
         assert (await crawl(served.url, "tea"))["result_status"] == -3
+
+
+async def test_known_pages_that_redirect_to_a_wall_are_not_taken_as_read():
+    pages = {
+        "/": "<p>Home",
+        "/wall": {"status": 403},
+        "/a": redirect("/wall"),
+        "/b": redirect("/wall"),
+    }
+    async with site(pages) as served:
+        result = await crawl(served.url, "tea", known_pages=[f"{served.url}/{p}" for p in "ab"])
+    assert (result["search_data"]["pages_failed"], result["search_data"]["known_pages_read"]) == (
+        2,
+        [],
+    )

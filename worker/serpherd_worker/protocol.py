@@ -95,6 +95,7 @@ class BacklinkTask(_TaskBase, frozen=True):
     page: str
     targets: list[str]
     anchors: list[str] = []
+    known_links: list[str] = []
     created_at: AwareDatetime
 
 

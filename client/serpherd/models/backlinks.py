@@ -33,11 +33,24 @@ class FoundLink(Model):
     target_error: str | None = None
 
 
+class UnfollowedLink(Model):
+    """A link that might lead to a target, and that could not be followed to its end.
+
+    `looks_like` says why it might: it names the target, or is a redirector's or a short link.
+    """
+
+    link: str
+    text: str = ""
+    reason: str
+    looks_like: Literal["target", "redirector", "short"] | None = None
+
+
 class TargetLinks(Model):
-    """`doubt` says why a link that may lead to the target could not be followed."""
+    """`doubt` says why the page may have a link that was not seen."""
 
     target: str
     found: list[FoundLink] = []
+    unfollowed: list[UnfollowedLink] = []
     doubt: str | None = None
 
 

@@ -34,6 +34,7 @@ class Task(Model, TaskSearchOptions):
     page: str | None = None
     targets: list[str] | None = None
     anchors: list[str] | None = None
+    known_links: list[str] | None = None
 
     webhook_url: str | None
     batch_webhook_url: str | None

@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import quote, unquote, urlsplit
 
 import idna
+from ada_url import normalize_url
 
 LABELS = re.compile(r"[a-z0-9_]([a-z0-9_-]{0,62})(\.[a-z0-9_]([a-z0-9_-]{0,62}))*")
 SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
@@ -50,3 +52,17 @@ def points_to(link: str, target: str, *, subdomains: bool = True) -> bool:
     target_host, target_path = host_and_path(target)
     on_site = host == target_host or (subdomains and host.endswith(f".{target_host}"))
     return on_site and f"{path}/".startswith(f"{target_path}/")
+
+
+@lru_cache(maxsize=4096)
+def link_key(url: str) -> str:
+    """The same for every spelling of a URL, whichever worker or release wrote it."""
+    try:
+        return normalize_url(url)
+    except ValueError:
+        return url
+
+
+def page_key(url: str | None) -> str:
+    """Also the same over HTTP and HTTPS, with and without `www.`."""
+    return link_key(url or "").partition("://")[2].removeprefix("www.") or url or ""

@@ -15,6 +15,7 @@ from serpherd_core.domain.tracking.runs import queries_of
 from serpherd_core.domain.tracking.series import RankStanding
 from serpherd_core.domain.tracking.standings import Standing, blank, evolve
 from serpherd_core.domain.tracking.trackers import Anchor, Backlink, Keyword, Tracker
+from serpherd_core.net.backlinks import is_target
 from serpherd_core.stores import mongo as m
 from serpherd_core.stores.checks import CheckFilter, CheckStore
 from serpherd_core.stores.trackers import COLLECTIONS, TrackerFilter, TrackerStore
@@ -66,13 +67,20 @@ class StandingStore:
 
     async def queries_of(self, trackers: Sequence[Tracker]) -> dict[str, Sequence[Query]]:
         """What each is to ask, if they run now."""
-        anchors, pages = [each for each in trackers if isinstance(each, Anchor)], {}
+        anchors, known = [each for each in trackers if isinstance(each, Anchor)], {}
         for anchor in anchors:  # one at a time, since each may hold a thousand links
             stored = await self._stored([anchor], projection=["subject", "links.match.page"])
             links = stored.get(anchor.id, {}).get("links", ())
             found = dict.fromkeys(filter(None, (each["match"].get("page") for each in links)))
-            pages[anchor.id] = tuple(found)[:KNOWN_PAGES]  # those seen longest ago first
-        return queries_of(trackers, pages)
+            known[anchor.id] = tuple(found)[:KNOWN_PAGES]  # those seen longest ago first
+        backlinks = [each for each in trackers if isinstance(each, Backlink)]
+        stored = (
+            await self._stored(backlinks, projection=["subject", "seen.link"]) if backlinks else {}
+        )
+        for each in backlinks:
+            link = (stored.get(each.id, {}).get("seen") or {}).get("link")
+            known[each.id] = (link,) if link and not is_target(link, each.target) else ()
+        return queries_of(trackers, known)
 
     async def link_states(self, wanted: TrackerFilter) -> dict[str, LinkState]:
         """Of the backlinks, oldest first."""

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from serpherd_core.domain.tracking import backlinks
 from serpherd_core.domain.tracking.alerts import backlink_alerts
 from serpherd_core.domain.tracking.backlinks import LOSSES, UNJUDGED, BacklinkStanding
-from serpherd_core.domain.tracking.checks import BacklinkChecked
+from serpherd_core.domain.tracking.checks import BacklinkChecked, Match
 from serpherd_core.domain.tracking.trackers import Backlink
 from serpherd_core.net.backlinks import is_target
 from tests.kit.runs import NOW
@@ -81,3 +81,33 @@ def test_a_worker_without_a_browser_does_not_lose_a_link_that_needs_one():
 )
 def test_which_links_are_the_target(link, target, expected):
     assert is_target(link, target) is expected
+
+
+@pytest.mark.parametrize(
+    ("answers", "expected"),
+    [
+        ([200, None, 404, 200], [False, False, True, False]),
+        ([200, 503, 200, None, 503, None], [False, False, False, False, False, True]),
+        ([None, None, None, 403, 500], [None, None, None, None, True]),
+    ],
+)
+def test_a_target_is_broken_once_it_is_gone_or_keeps_failing(answers, expected):
+    standing, verdicts = BacklinkStanding("s"), []
+    for n, status in enumerate(answers):
+        facts = {
+            "link": "l",
+            "target_status": status,
+            "target_error": None if status else "timed out",
+        }
+        check = BacklinkChecked(str(n), "t", NOW + timedelta(n), "s", "live", **facts)
+        standing = backlinks.evolve(standing, backlinks.confirm(standing, check, False)[0])
+        verdicts.append(standing.target_broken)
+    assert verdicts == expected
+
+
+def test_a_link_is_the_same_however_a_release_or_a_crawl_spelt_it():
+    old = Match("tea", "https://shop.example", "http://www.blog.example/grün", "Tea")
+    assert (
+        old.name
+        == Match("green", "https://shop.example/", "https://blog.example/gr%C3%BCn", "tea").name
+    )

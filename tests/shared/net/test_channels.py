@@ -18,7 +18,9 @@ from serpherd_core.net.channels.sending import run
 from tests.worker.rig import site
 
 LOOPBACK, CONSOLE = ("127.0.0.1/32",), "https://serp.example/console/"
-HOSTILE = "<!channel> <@U1> @everyone <at>Ann</at> [x](https://evil.example) <b>& *_`{{DATE(x)}}"
+HOSTILE = (
+    "<!channel> <@U1> @everyone <at>Ann</at> [x](https://evil.example) <b>& *_`{{DATE(x)}} /start"
+)
 MESSAGE = Message(
     HOSTILE,
     "60 rose.",
@@ -133,7 +135,7 @@ async def test_a_long_hostile_digest_fits_stays_text_and_mentions_nobody(chat, s
         f"{CONSOLE}keywords",
     ]
     assert len(links) > 4 and f"See {61 - len(links)} more" in text
-    assert not re.search(r"@\w|<[!@]|<at>|\{\{|://evil", text)
+    assert not re.search(r"@\w|<[!@]|<at>|\{\{|://evil|evil\.example|/start", text)
 
 
 async def test_a_refusal_is_named_and_a_name_that_leads_inside_is_not_connected_to(chat):

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 
 import aiohttp
@@ -81,7 +82,8 @@ class _Visit:
     _browser: BrowserPool | None
 
     def __post_init__(self) -> None:
-        self._get = partial(self._replies.get, self._http, self._task.created_at)
+        since = self._task.created_at if self._task.searched <= 1 else datetime.now(UTC)
+        self._get = partial(self._replies.get, self._http, since)
         until = time.monotonic() + self._task.seconds_left / 2
         self._fetcher = f.Fetcher(self._http, until, partial(self._get, limit=f.MAX_ROBOTS_BYTES))
         self._reading = PageReading(outcome="read")
@@ -109,7 +111,7 @@ class _Visit:
         if b"<" not in reply.body:
             raise UnreadableError("it is not an HTML page")
         anchors, robots = set(map(fold, self._task.anchors)), await self._fetcher.robots(reply.url)
-        follower = Follower(self._get, reply.url.origin(), robots, anchors)
+        follower = Follower(self._get, reply.url.origin(), robots, anchors, self._task.known_links)
         reading.backlinks = [await follower.links_to(page, each) for each in self._task.targets]
         headers = reply.headers.getall("X-Robots-Tag", [])
         reading.robots, reading.canonical = directives([*page.robots, *headers]), page.canonical
@@ -126,13 +128,13 @@ class _Visit:
                 reading.robots = directives([*page.robots, *shown.robots, *headers])
                 for each in missing:
                     again = await follower.links_to(shown, each.target)
-                    each.found, each.doubt = again.found, again.doubt
+                    each.found, each.unfollowed = again.found, again.unfollowed
         elif page.has_scripts:
             reading.has_unread_scripts = True
             if not page.links and len(page.text) < BARE_CHARACTERS:
                 doubt = "the page is made by JavaScript, and the worker has no browser"
         for each in missing:
-            each.doubt = None if each.found else each.doubt or doubt
+            each.doubt = None if each.found else doubt
 
     async def _fetch(self) -> tuple[Fetched, CrawledPage]:
         """A bare page with a `<meta>` refresh is a redirect."""

@@ -9,16 +9,17 @@ from dataclasses import dataclass, field
 from protego import Protego
 from yarl import URL
 
-from serpherd.models.backlinks import FoundLink, TargetLinks
+from serpherd.models.backlinks import FoundLink, TargetLinks, UnfollowedLink
 from serpherd_core.net.backlinks import is_devalued, is_target
-from serpherd_worker.backlinks.candidates import candidates, has_text, is_likely
+from serpherd_worker.backlinks.candidates import candidates, has_text, looks_of
 from serpherd_worker.crawl.download import Fetched, UnreadableError
 from serpherd_worker.crawl.fetcher import AGENT, GONE, MAX_REDIRECTS, redirect_of, web_url
 from serpherd_worker.crawl.page import CrawledPage, PageLink, absolute
 
 HEAD_BYTES = 2048
 TRAIL_SECONDS = 20
-MOST_FOUND = 10
+MOST_FOUND = MOST_FOLLOWED = 10
+TOO_MANY = "the page has more such links than are followed"
 INSTANT_REFRESH = re.compile(
     r"""<meta[^<>]+content=["']?\s*0\s*[;,]\s*url\s*=\s*['"]?([^'">]+)""", re.IGNORECASE
 )
@@ -41,26 +42,38 @@ class Follower:
     _site: URL
     _robots: Protego
     _anchors: Collection[str]
+    _known: Collection[str]
     _trails: dict[str, Trail] = field(default_factory=dict)
 
     async def links_to(self, page: CrawledPage, target: str) -> TargetLinks:
         """Redirects are looked into only if no link goes there directly, with the watched text."""
-        links, doubt = [link for link in page.links if is_target(link.url, target)], None
-        others = [] if links else candidates(page.url, page.links, target, self._anchors)
-        if links and not any(has_text(link, self._anchors) for link in links):
-            others = [link for link in page.links if has_text(link, self._anchors)][:1]
-        for link in others:
-            trail = await self._follow(link.url)
+        links, unfollowed = [link for link in page.links if is_target(link.url, target)], []
+        others = candidates(page, target, self._anchors, self._known)
+        if links:
+            is_enough = any(has_text(link, self._anchors) for link in links)
+            others = [] if is_enough else [e for e in others if has_text(e, self._anchors)]
+        others = [link for link in others if not is_target(link.url, target)]
+        for number, link in enumerate(others[: 2 * MOST_FOLLOWED]):
+            is_followed = number < MOST_FOLLOWED
+            trail = await self._follow(link.url) if is_followed else Trail([], error=TOO_MANY)
             if any(is_target(url, target) for url in trail.urls):
                 links += [each for each in page.links if each.url == link.url]
-                break
-            is_open = trail.error or ((trail.status or 0) >= 400 and trail.status not in GONE)
-            if is_open and is_likely(link, target, self._anchors):
-                cause = trail.error or f"HTTP {trail.status}"
-                doubt = doubt or f"{link.url[:200]} may lead to the target: {cause}"
+                if not self._anchors or has_text(link, self._anchors):
+                    break
+            elif trail.error or ((trail.status or 0) >= 400 and trail.status not in GONE):
+                looks = looks_of(link, page.url, target)
+                is_own = link.url.startswith(f"{self._site}/")
+                unfollowed.append(
+                    UnfollowedLink(
+                        link=link.url,
+                        text=(link.text or "".join(link.alts))[:700],
+                        reason=trail.error or f"HTTP {trail.status}",
+                        looks_like=looks or ("redirector" if is_own else None),
+                    )
+                )
         links.sort(key=lambda link: (not has_text(link, self._anchors), is_devalued(link.rel)))
         found = [await self._found(link, not n) for n, link in enumerate(links[:MOST_FOUND])]
-        return TargetLinks(target=target, found=found, doubt=None if found else doubt)
+        return TargetLinks(target=target, found=found, unfollowed=unfollowed)
 
     async def _found(self, link: PageLink, is_best: bool) -> FoundLink:
         is_watched = is_best or has_text(link, self._anchors) or link.url in self._trails

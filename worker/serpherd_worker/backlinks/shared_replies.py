@@ -15,8 +15,17 @@ from yarl import URL
 from serpherd_worker.crawl.download import Fetched, UnreadableError, download
 
 MOST_REPLIES = 1000
-LARGEST_BODY = 32 << 10
+LARGEST_REPLY = 32 << 10
 OLDEST_SECONDS = 600
+
+
+def _is_shared(url: URL, reply: Fetched | str) -> bool:
+    """A failure decides a whole check if it is robots.txt's, and may be that of one proxy."""
+    is_rules = url.path == "/robots.txt"
+    if isinstance(reply, str):
+        return not is_rules and "proxy" not in reply
+    size = len(reply.body) + sum(len(name) + len(value) for name, value in reply.headers.items())
+    return size <= LARGEST_REPLY and not (is_rules and reply.status >= 429)
 
 
 class SharedReplies:
@@ -35,9 +44,7 @@ class SharedReplies:
                     known = now, await download(http, url, html_only=False, limit=limit)
                 except UnreadableError as error:
                     known = now, str(error)
-            reply = known[1]
-            is_own_fault = isinstance(reply, str) and "proxy" in reply
-            if not is_own_fault and (isinstance(reply, str) or len(reply.body) <= LARGEST_BODY):
+            if _is_shared(url, reply := known[1]):
                 self._replies[url, limit] = known
             if len(self._replies) > MOST_REPLIES:
                 self._replies.popitem(last=False)

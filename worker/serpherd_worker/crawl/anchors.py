@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, replace
 
+from serpherd_core.net.links import page_key
 from serpherd_worker.crawl.crawler import CrawlBudget, Crawler
 from serpherd_worker.crawl.matching import MatchCollector
 from serpherd_worker.egress import Egress
@@ -15,9 +16,10 @@ GAPS = ("pages_forbidden", "pages_left", "cut_short_by")
 async def find_anchors(task: AnchorTask, egress: Egress, budget: CrawlBudget) -> Result:
     starts = [task.url] if task.url else [f"https://{task.domain}/", f"http://{task.domain}/"]
     matches = MatchCollector(task.anchor_key, task.target)
+    known = task.known_pages[: max(budget.pages // 2, 1)]  # the rest is for finding new links
     async with egress.session() as http:
         budget = replace(budget, seconds=min(budget.seconds, task.seconds_left * SHARE_OF_LEASE))
-        report = await Crawler(http, budget, matches.add).crawl(starts, task.known_pages)
+        report = await Crawler(http, budget, matches.add).crawl(starts, known)
     if report.is_blocked and not matches.found:
         raise CaptchaError(f"{task.domain} challenged the crawler after {report.pages_read} pages.")
     if matches.overflowed:
@@ -31,5 +33,6 @@ async def find_anchors(task: AnchorTask, egress: Egress, budget: CrawlBudget) ->
     }
     if report.truncated:
         data |= {name: getattr(report, name) for name in GAPS}
-        data["known_pages_read"] = [*set(task.known_pages).intersection(report.whole_pages)]
+        whole = set(map(page_key, report.whole_pages))
+        data["known_pages_read"] = [page for page in task.known_pages if page_key(page) in whole]
     return Result(Status.SUCCESS if matches.found else Status.NOT_FOUND, data)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import aiohttp
 from yarl import URL
 
+from serpherd_core.net.links import page_key
 from serpherd_worker.crawl.challenge import WALL_CHARACTERS, is_challenge
 from serpherd_worker.crawl.download import Fetched, UnreadableError
 from serpherd_worker.crawl.encoding import decode
@@ -83,10 +84,11 @@ class Crawler:
         self._fetcher = Fetcher(http, until=time.monotonic() + budget.seconds)
         self._parser = ParserProcess(text_characters)
         self._report = CrawlReport()
+        self._known: set[str] = set()
 
     async def crawl(self, starts: Sequence[str], known_pages: Sequence[str] = ()) -> CrawlReport:
         """Begin at the first of `starts` that answers. Raises TaskError if none does."""
-        report = self._report
+        report, self._known = self._report, set(map(page_key, known_pages))
         try:
             async with asyncio.timeout(self._budget.seconds):
                 await self._explore(await self._start(starts, known_pages))
@@ -160,8 +162,11 @@ class Crawler:
         except RobotsUnavailableError as error:
             await self._parse(error.reply)
             raise
-        except MovedError:
-            self._report.whole_pages.append(str(url))
+        except MovedError as moved:
+            if moved.is_for_good or str(moved.to) in self._report.whole_pages:
+                self._report.whole_pages.append(str(url))
+            elif page_key(str(url)) in self._known:  # perhaps to a wall, so its links are not lost
+                raise UnreadableError(str(moved)) from None
             raise
         page, asked = await self._parse(reply), dict.fromkeys((str(url), str(reply.url)))
         if reply.status in GONE:

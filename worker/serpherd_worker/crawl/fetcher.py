@@ -35,8 +35,9 @@ class ForbiddenError(OffLimitsError):
 
 
 class MovedError(OffLimitsError):
-    def __init__(self) -> None:
+    def __init__(self, to: URL, status: int) -> None:
         super().__init__("it redirects elsewhere")
+        self.to, self.is_for_good = to, status in (301, 308)
 
 
 class OutOfTimeError(Exception):
@@ -75,7 +76,7 @@ class Fetcher:
                 return reply
             # A site may set a cookie and send us back to where we were.
             if onward not in chain and not may_follow(onward):
-                raise MovedError
+                raise MovedError(onward, reply.status)
             chain.append(onward)
         raise OffLimitsError("it redirects in a loop")
 

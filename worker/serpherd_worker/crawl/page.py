@@ -29,11 +29,9 @@ BLOCKS = frozenset(
 )
 REFRESH = re.compile(r"""url\s*=\s*['"]?([^'"]+)""", re.IGNORECASE)
 # A site that gives each visitor a new one would seem to have pages without end.
-SESSION_NAMES = (
-    r"(?:jsessionid|phpsessid|aspsessionid\w*|session_?id|sessid|oscsid|zenid)=[^&;/?#]*"
-)
+SESSION = r"(?:jsessionid|phpsessid|aspsessionid\w*|oscsid|zenid|sess(?:ion)?_?id(?==[\w-]{16}))"
 SESSION_ID = re.compile(
-    rf";{SESSION_NAMES}|(?<=[?&]){SESSION_NAMES}&|[?&]{SESSION_NAMES}(?=#|$)", re.IGNORECASE
+    rf";{SESSION}=[^&;/?#]*|(?<=[?&]){SESSION}=[^&#]*&|[?&]{SESSION}=[^&#]*(?=#|$)", re.IGNORECASE
 )
 ROBOTS_TAGS = 'meta[name="robots" i], meta[name="googlebot" i]'
 

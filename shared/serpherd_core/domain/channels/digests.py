@@ -56,7 +56,9 @@ def change_of(alert: Alert) -> Change:
     check, path = data["check"], f"backlinks/{data['backlink_id']}"
     if alert.type == "backlink.target_changed":
         verb, size = ("with a broken target", 90) if data["target_broken"] else ("mended", 20)
-        detail = f"its target {data['target']} answers {check.target_status}"
+        detail = (
+            f"its target {data['target']}: {check.target_error or f'HTTP {check.target_status}'}"
+        )
         return Change(size, "backlink", verb, _line(data["page"], detail, path))
     verb, size = LINK_WORDS[data["current"]]
     step = f"{data['previous'] or 'new'} → {data['current']}".replace("_", " ")
@@ -80,7 +82,12 @@ def _rank_change(data: dict[str, Any]) -> Change:
 
 
 def _line(subject: str, detail: str, path: str) -> Line:
-    return Line(_short(subject, 120), _short(detail, 240), path)
+    # Mail filters distrust a link whose text is another URL.
+    return Line(
+        _short(subject.removeprefix("https://").removeprefix("http://"), 120),
+        _short(detail, 240),
+        path,
+    )
 
 
 def _short(text: str, limit: int) -> str:

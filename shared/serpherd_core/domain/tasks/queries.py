@@ -51,6 +51,7 @@ class BacklinkQuery(Struct, frozen=True, omit_defaults=True, tag_field="kind", t
     page: str
     targets: tuple[str, ...]
     anchors: tuple[str, ...] = ()  # a link with such a text is followed, in case it redirects
+    known_links: tuple[str, ...] = ()  # and so are those that have redirected to a target before
 
 
 Query = KeywordQuery | AnchorQuery | BacklinkQuery

@@ -68,11 +68,11 @@ def link_alerts(
         return []
     had, has = before.matches, after.matches
     # Checks that kept a link only once cannot show that it is new on a page.
-    known = set() if before.per_page else {match.link for match in had.values()}
-    new = (match for name, match in has.items() if name not in had and match.link not in known)
+    known = set() if before.per_page else {link for link, _, _ in had}
+    new = (match for name, match in has.items() if name not in had and name[0] not in known)
     found = [("anchor.found", match) for match in new]
     missing = (match for name, match in had.items() if name not in has)
-    lost = [("anchor.lost", m) for m in missing if not check.truncated or m.page in check.reread]
+    lost = [("anchor.lost", m) for m in missing if not check.truncated or m.name[1] in check.reread]
     about = {"anchor_id": anchor.id, "domain": anchor.domain, "tags": anchor.tags}
     about_check = {**about, "project_id": anchor.project_id, "checked_at": check.checked_at}
     return [
@@ -94,7 +94,7 @@ def backlink_alerts(
     if check.is_change and (before.settled or after.settled in backlinks.UNJUDGED):
         step = {"previous": before.settled, "current": after.settled}
         alerts.append(Alert("backlink.changed", check.id, data | step))
-    if {before.target_broken, after.target_broken} == {True, False}:
-        broken = {"target_broken": after.target_broken}
+    if before.latest and {before.latest.is_target_broken, check.is_target_broken} == {True, False}:
+        broken = {"target_broken": check.is_target_broken}
         alerts.append(Alert("backlink.target_changed", check.id, data | broken))
     return alerts

@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 from pydantic import ValidationError
 
 from serpherd import models
-from serpherd.models.backlinks import FoundLink, LinkStatus, PageReading
+from serpherd.models.backlinks import FoundLink, LinkStatus, PageReading, UnfollowedLink
 from serpherd_core.domain.tasks.queries import BacklinkQuery
 from serpherd_core.domain.tasks.task import Task
 from serpherd_core.domain.text import printable
@@ -48,7 +48,7 @@ def reading_in(search_data: str | None) -> PageReading | None:
         return None
 
 
-def check_of(task: Task, backlink: Backlink) -> BacklinkChecked | None:
+def check_of(task: Task, backlink: Backlink, standing: BacklinkStanding) -> BacklinkChecked | None:
     """None if the backlink has been changed since the task was made."""
     query, answer = task.request.query, task.answer
     assert isinstance(query, BacklinkQuery) and task.finished_at
@@ -59,7 +59,7 @@ def check_of(task: Task, backlink: Backlink) -> BacklinkChecked | None:
     if not (reading := reading_in(answer.search_data if answer else None)):
         cause = task.failure.message if task.failure else "The worker's answer cannot be read."
         return BacklinkChecked(*about, "unreachable", reason=cause)
-    status, link, reason = judge(reading, backlink)
+    status, link, reason = judge(reading, backlink, standing.seen.link if standing.seen else None)
     check = BacklinkChecked(
         *about,
         status,
@@ -89,7 +89,7 @@ def _cut(text: str | None) -> str | None:
 
 
 def judge(
-    reading: PageReading, backlink: Backlink
+    reading: PageReading, backlink: Backlink, last_link: str | None = None
 ) -> tuple[LinkStatus, FoundLink | None, str | None]:
     """The status, the best link to the target, and the reason if there is none."""
     if reading.outcome != "read":
@@ -97,18 +97,46 @@ def judge(
     links = next((each for each in reading.backlinks if each.target == backlink.target), None)
     if not links or (links.doubt and not links.found):
         return "blocked", None, links.doubt if links else "the worker did not look for this target"
-    if not links.found:
-        return "removed", None, None
     wanted = fold(backlink.anchor or "")
+    doubts = [
+        f"{each.link[:200]} may lead to the target: {each.reason}"
+        for each in links.unfollowed
+        if _may_be_the_link(each, wanted, last_link)
+    ]
+    if not links.found:
+        return ("blocked", None, doubts[0]) if doubts else ("removed", None, None)
 
     def faults(link: FoundLink) -> tuple[bool, bool]:
         has_text = not wanted or wanted in map(fold, (link.text, *link.alts))
         return not has_text, is_devalued(link.rel) or "nofollow" in reading.robots
 
     has_other_text, is_nofollow = faults(best := min(links.found, key=faults))
+    if has_other_text and doubts:
+        return "blocked", None, doubts[0]
     if "noindex" in reading.robots:
         return "noindex", best, None
     return "nofollow" if is_nofollow else "anchor_changed" if has_other_text else "live", best, None
+
+
+def _may_be_the_link(link: UnfollowedLink, anchor: str, last_link: str | None) -> bool:
+    """Other links that cannot be followed must not keep a loss from being reported."""
+    if link.link == last_link or link.looks_like == "target":
+        return True
+    if anchor:
+        return bool(link.looks_like) and fold(link.text) == anchor
+    return link.looks_like == "redirector" and not last_link
+
+
+def _with_target_verdict(check: BacklinkChecked, latest: BacklinkChecked | None) -> BacklinkChecked:
+    """A target that was sound is broken once it is gone, or has failed three times in a row."""
+    was, streak = (latest.is_target_broken, latest.target_streak) if latest else (None, 0)
+    now = is_broken(check.target_status)
+    is_silent = check.target_error and "robots.txt" not in check.target_error
+    if now is False or check.target_status in (404, 410) or (now and was is None):
+        return replace(check, is_target_broken=now)
+    streak += bool(now or is_silent)
+    is_lasting = was is False and streak >= UNJUDGED_CHECKS
+    return replace(check, is_target_broken=is_lasting or was, target_streak=streak)
 
 
 def confirm(
@@ -120,7 +148,10 @@ def confirm(
     if check.status == "removed" and check.has_unread_scripts and was_rendered:
         check = replace(check, status="blocked", reason=NEEDS_BROWSER)
     if latest and check.checked_at <= latest.checked_at:  # late, or the same fetch again
+        target = latest.is_target_broken, latest.target_streak
+        check = replace(check, is_target_broken=target[0], target_streak=target[1])
         return replace(check, link_status=before, streak=latest.streak), False
+    check = _with_target_verdict(check, latest)
 
     status: LinkStatus | None = check.status
     streak, again = 0, False
@@ -150,16 +181,16 @@ def evolve(standing: BacklinkStanding, check: BacklinkChecked) -> BacklinkStandi
     def newer(old: BacklinkChecked | None, applies: object = True) -> BacklinkChecked | None:
         return check if applies and not (old and old.moment > check.moment) else old
 
-    latest, seen = newer(standing.latest) or check, newer(standing.seen, check.link)
+    latest = newer(standing.latest) or check
     changes = filter(None, (standing.changed_at, check.checked_at if check.is_change else None))
     return BacklinkStanding(
         standing.subject,
         latest,
         newer(standing.judged, check.status not in UNJUDGED),
-        seen,
+        newer(standing.seen, check.link),
         max(changes, default=None),
         latest.link_status or (latest.status if latest.status in UNJUDGED else None),
-        is_broken(seen.target_status) if seen and latest.link_status not in LOSSES else None,
+        None if latest.link_status in LOSSES else latest.is_target_broken,
     )
 
 

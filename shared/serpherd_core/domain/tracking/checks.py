@@ -20,7 +20,7 @@ from serpherd_core.domain.tasks.answers import Status, listed
 from serpherd_core.domain.tasks.events import Versioned
 from serpherd_core.domain.tasks.queries import AnchorQuery, KeywordQuery, fields_of
 from serpherd_core.domain.tasks.task import Task
-from serpherd_core.net.links import host_and_path
+from serpherd_core.net.links import host_and_path, link_key, page_key
 from serpherd_core.net.redirects import unwrap
 
 MOST_RESULTS = 200
@@ -72,7 +72,7 @@ class Match(Struct, frozen=True):
     @property
     def name(self) -> tuple[str, str, str]:
         """One link, however many keys its text holds."""
-        return self.link, self.page or "", canonical(self.text or "")
+        return link_key(self.link), page_key(self.page), canonical(self.text or "")
 
 
 class Checked(Versioned, frozen=True):
@@ -102,7 +102,7 @@ class RankChecked(Checked, frozen=True):
 class AnchorsChecked(Checked, frozen=True):
     matches: tuple[Match, ...] | None  # None if the check failed
     truncated: bool = False
-    reread: tuple[str, ...] = ()  # pages that held links, and that a truncated crawl read whole
+    reread: tuple[str, ...] = ()  # the keys of known pages that a truncated crawl read whole
     note: str | None = None  # why it failed, or what it did not see
     per_page: bool = False  # else a link that is on several pages was kept only once
 
@@ -125,6 +125,8 @@ class BacklinkChecked(Checked, frozen=True, omit_defaults=True):
     target_url: str | None = None
     target_status: int | None = None
     target_error: str | None = None
+    is_target_broken: bool | None = None  # as it stood after it
+    target_streak: int = 0  # checks in a row in which the target failed
 
 
 Check = RankChecked | AnchorsChecked | BacklinkChecked
@@ -168,7 +170,7 @@ def check_of(task: Task) -> Check | None:
     if len(readable) < len(posted) or len(matches) > MOST_MATCHES:
         note, pages = note or "Not every link that was found could be kept.", None
     known = query.known_pages if isinstance(query, AnchorQuery) else ()
-    reread = tuple(page for page in known if isinstance(pages, list) and page in pages)
+    reread = tuple(page_key(page) for page in known if isinstance(pages, list) and page in pages)
     kept = tuple(matches.values())[:MOST_MATCHES]
     return AnchorsChecked(*about, kept, bool(note), reread, note, per_page=True)
 

@@ -57,7 +57,7 @@ def evolve(standing: LinkStanding, check: AnchorsChecked) -> LinkStanding:
     newest = {
         each.match.name: each
         for each in seen
-        if each.moment >= (read_at.get(each.match.page or "") or whole or each.moment)
+        if each.moment >= (read_at.get(each.match.name[1]) or whole or each.moment)
     }
     return replace(
         standing,

@@ -30,7 +30,7 @@ def observe(tracker: Tracker, standing: Standing, run: Task) -> tuple[Check | No
     """A finished run's check as it is to be stored, and whether to run it once more."""
     is_recheck = bool(run.request.options.rechecks)
     if isinstance(tracker, Backlink) and isinstance(standing, BacklinkStanding):
-        seen = backlinks.check_of(run, tracker)
+        seen = backlinks.check_of(run, tracker, standing)
         return backlinks.confirm(standing, seen, is_recheck) if seen else (None, False)
     check = check_of(run)
     match tracker, standing, check:

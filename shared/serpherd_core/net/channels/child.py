@@ -2,11 +2,13 @@
 
 import logging
 import re
+import resource
 import signal
 import smtplib
 import socket
 import ssl
 import sys
+from contextlib import suppress
 from ipaddress import ip_network
 from typing import Any
 
@@ -52,6 +54,7 @@ CAUSES = {
     TimeoutError: "no answer in time",
 }
 NO_PREVIEWS = 4  # Discord's flag
+MOST_BYTES = 200 << 20  # apprise reads a reply whole, however large
 LONGEST_SECONDS = 60  # in case the parent has died
 
 
@@ -137,5 +140,7 @@ def carry_out(order: Order) -> Outcome:
 
 if __name__ == "__main__":
     signal.alarm(LONGEST_SECONDS)
+    with suppress(ValueError, OSError):  # macOS has no such limit
+        resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
     outcome = carry_out(msgspec.json.decode(sys.stdin.buffer.read(), type=Order))
     sys.stdout.buffer.write(msgspec.json.encode(outcome))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from serpherd_core.net.channels.messages import Message
 
 # An invisible character after these keeps a chat from making a mention, a link or a function.
-ACTIVE = re.compile(r"[@<{]|:(?=//)")
+ACTIVE = re.compile(r"[@<{]|:(?=//)|(?<=\w)\.(?=[^\W\d]{2})|(?<!\S)[/#](?=\w)")
 MARKDOWN = re.compile(r"[\\`*_~|\[\]()<>#]|^[-+]")
 WORD_JOINER = "\u2060"
 CELL = 'style="padding:6px 8px 6px 0;border-top:1px solid #ddd;overflow-wrap:anywhere" valign="top"'
