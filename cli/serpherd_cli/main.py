@@ -13,6 +13,7 @@ from serpherd_cli.commands import (
     keyword_imports,
     keywords,
     many_keywords,
+    mcp,
     projects,
     proxies,
     search,
@@ -39,6 +40,7 @@ app.add_typer(worker.app, name="worker", rich_help_panel=RUN)
 app.command(rich_help_panel=USE)(search.search)
 app.command(rich_help_panel=USE)(status.status)
 app.command(rich_help_panel=USE)(users.usage)
+app.command(rich_help_panel=USE)(mcp.mcp)
 app.add_typer(anchors.app, name="anchors", rich_help_panel=USE)
 app.add_typer(backlinks.app, name="backlinks", rich_help_panel=USE)
 keywords.app.add_typer(keyword_imports.app)

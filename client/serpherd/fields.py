@@ -7,6 +7,7 @@ from typing import Any, Literal, TypedDict
 from serpherd.models.backlinks import LinkStatus
 from serpherd.models.channels import Topic
 from serpherd.models.search_options import SearchArguments
+from serpherd.models.tasks import State
 from serpherd.models.tracking import Feature, Movement
 
 Names = Sequence[str]  # or one name as a plain string
@@ -39,6 +40,21 @@ class SearchRequest(SearchFields, Handling, total=False):
 
 class AnchorRequest(AnchorFields, Handling, total=False):
     pass
+
+
+class TaskFilter(TypedDict, total=False):
+    state: State | None
+    kind: Literal["keyword", "anchor_text", "backlink", "all"] | None
+    batch_id: str | None
+    tag: str | None
+    keyword: str | None
+    domain: str | None
+    prefix: str | None
+    engine: str | None
+    device: str | None
+    tracked: bool | None
+    since: Moment
+    until: Moment
 
 
 class Schedule(TypedDict, total=False):

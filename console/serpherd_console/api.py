@@ -51,6 +51,7 @@ class ApiClient:
         self._http = http
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._headers |= {"X-Fragment": "1"} if is_poll else {}
+        self.holds_back: str | None = None  # why nothing may be changed
 
     async def call(
         self,
@@ -60,6 +61,8 @@ class ApiClient:
         file: bytes | None = None,
         query: dict[str, Any] | None = None,
     ) -> httpx.Response:
+        if self.holds_back and method != "GET":
+            raise RefusedError(409, self.holds_back)
         given = {name: value for name, value in (query or {}).items() if value not in (None, "")}
         try:
             reply = await self._http.request(

@@ -33,7 +33,7 @@ from serpherd_console.pages import (
     users,
 )
 from serpherd_console.rendering import is_poll, render
-from serpherd_console.visits import require_same_origin
+from serpherd_console.visits import LoginEndedError, require_same_origin
 
 # `imports` goes before `keywords`, which would take its pages' names for ids.
 PAGES = (
@@ -55,8 +55,10 @@ def _as_refusal(error: Exception) -> RefusedError:
 
 async def _error_page(request: Request, error: Exception) -> Response:
     refusal = _as_refusal(error)
+    here = f"{request.url.path}?{request.url.query}".removesuffix("?")
+    if isinstance(refusal, LoginEndedError):
+        return login.after_lost_form(request, refusal, here)
     if refusal.status == 401 and not is_poll(request):
-        here = f"{request.url.path}?{request.url.query}".removesuffix("?")
         back = f"?{urlencode({'next': here})}" if request.method == "GET" and here != HOME else ""
         return cookies.redirect(request, f"{HOME}login{back}")
     return render(request, "error", status=refusal.status, refusal=refusal)

@@ -4,6 +4,7 @@ import re
 from base64 import b64decode
 from types import TracebackType
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 from starlette.datastructures import FormData, UploadFile
 from starlette.requests import Request
@@ -12,7 +13,11 @@ from starlette.types import Message
 from serpherd_console.api import RefusedError
 
 KIB, MIB = 1 << 10, 1 << 20
-LOGIN_LIMIT, FORM_LIMIT, UPLOAD_LIMIT = 16 * KIB, 4 * MIB, 28 * MIB  # a file may come as base64
+LOGIN_LIMIT, FORM_LIMIT, UPLOAD_LIMIT = 512 * KIB, 4 * MIB, 28 * MIB  # a file may come as base64
+KEPT, KEPT_LIMIT = (
+    "kept_form",
+    96 * KIB,
+)  # a form that waits in the login's, where it is escaped twice
 
 ITEM = re.compile(r"(\w+)\[(\d+)\]")
 NAMED = re.compile(r"(\w+): (.+)")
@@ -29,6 +34,7 @@ class Form:
         self.has_upload = has_upload  # the file was chosen just now
         self.refusal: RefusedError | None = None
         self._typed = typed or FormData()
+        self._labelled: list[str] = []
 
     def __enter__(self) -> None:
         pass
@@ -81,11 +87,31 @@ class Form:
         changed = self.changed(fields).items()
         return {n: v for n, v in changed if v not in (None, []) or self.text(f"was.{n}")}
 
-    def errors(self, name: str) -> list[str]:
+    def errors(self, name: str, label: str = "") -> list[str]:
+        """With the field's label, they are noted for `complaint`."""
         found = errors_by_field(self.refusal) if self.refusal else {}
         holds_rows = name == ("file" if self.file else "list")
         own = found.get(name, []) + (found.get("locations", []) if name == "location" else [])
+        self._labelled += [f"{label}: {cause[:1].lower()}{cause[1:]}" for cause in own if label]
         return own + (found.get("rows", []) if holds_rows else [])
+
+    def complaint(self) -> str:
+        """The refusal, by the labels of the fields shown so far if those account for all of it."""
+        if not self.refusal:
+            return ""
+        if len(self._labelled) < max(1, len(self.refusal.errors)):
+            return self.refusal.detail
+        return " ".join(
+            each if each.endswith((".", "?")) else f"{each}." for each in self._labelled
+        )
+
+    def packed(self) -> str:
+        """The typed text in one value, without passwords."""
+        typed = self._typed.multi_items()
+        return urlencode([(n, v) for n, v in typed if isinstance(v, str) and "password" not in n])
+
+    def unpacked(self) -> "Form":
+        return Form(FormData([*parse_qsl(str(self.raw(KEPT)), keep_blank_values=True)]))
 
 
 def _parts(values: list[str]) -> list[str]:

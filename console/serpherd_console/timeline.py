@@ -25,6 +25,7 @@ DESCRIPTIONS: dict[str, tuple[Tone, str]] = {
     "RetryScheduled": ("plain", "To be tried again from {not_before}."),
     "TaskFailed": ("bad", "{message}"),
     "TaskCancelled": ("plain", "Cancelled by its owner."),
+    "TaskRetried": ("plain", "Run again, as the task {by}."),
     "TaskSettled": ("plain", "Counted in its batch and its history."),
     "WebhookDelivered": ("good", "The receiver answered {status}."),
     "WebhookFailed": ("bad", "The webhook failed: {reason}"),

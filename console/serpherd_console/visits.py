@@ -28,7 +28,7 @@ class Visit:
 
     def query(self, *names: str) -> dict[str, str]:
         asked = self.request.query_params
-        return {name: asked[name] for name in names if asked.get(name)}
+        return {name: text for name in names if (text := asked.get(name, "").strip())}
 
     def page(self, template: str, **context: Any) -> Response:
         context |= {"me": self.me, "is_admin": self.is_admin}
@@ -49,15 +49,43 @@ async def require_same_origin(request: Request) -> None:
         raise RefusedError(403, "This form was not sent from the console. Open it there again.")
 
 
-async def _signed_in(request: Request) -> Visit:
+class LoginEndedError(RefusedError):
+    """A form came without a login. `kept` is what was typed, unless that was too much to keep."""
+
+    def __init__(self, kept: str | None) -> None:
+        super().__init__(401, "Your login had ended, so the form was not sent.")
+        self.kept = kept
+
+
+async def _typed_text(request: Request) -> str | None:
+    try:
+        return (await forms.read_form(request, forms.KEPT_LIMIT)).packed()
+    except RefusedError:
+        return None
+
+
+async def _visit(request: Request) -> Visit:
     token = cookies.read(request, cookies.LOGIN)
     if not (token and token.isascii() and token.isprintable()):
         raise RefusedError(401, "Log in first.")
     api = ApiClient(request.app.state.http, token, is_poll(request) and request.method == "GET")
-    visit = Visit(request, api, await api.get(Me, "me"), forms.Form())
-    if request.method == "POST":
-        limit = forms.UPLOAD_LIMIT if request.url.path.endswith("/import") else forms.FORM_LIMIT
-        visit.form = await forms.read_form(request, limit)
+    return Visit(request, api, await api.get(Me, "me"), forms.Form())
+
+
+async def _signed_in(request: Request) -> Visit:
+    if request.method != "POST":
+        return await _visit(request)
+    try:
+        visit = await _visit(request)
+    except RefusedError as refusal:
+        if refusal.status != 401:
+            raise
+        raise LoginEndedError(await _typed_text(request)) from None
+    limit = forms.UPLOAD_LIMIT if request.url.path.endswith("/import") else forms.FORM_LIMIT
+    visit.form = await forms.read_form(request, limit)
+    if visit.form.chosen(forms.KEPT):  # from the login: refusing to act shows the form again
+        visit.form = visit.form.unpacked()
+        visit.api.holds_back = "You are logged in again. Nothing was sent: check it, and send it."
     return visit
 
 

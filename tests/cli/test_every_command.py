@@ -73,6 +73,9 @@ async def test_tasks_and_batches(run, new_worker, receiver):
     assert (await run("tasks", "cancel", task["task_id"], "--json"))["state"] == "cancelled"
     assert (await run("batches", "cancel", task["batch_id"], "--json"))["counts"]["cancelled"] == 1
     assert "Cancelled  1" in await run("batches", "show", task["batch_id"])
+    assert "1 cancelled" in await run("batches", "list", "--keyword", "TEA", "--untracked")
+    assert await run("tasks", "list", "--prefix", "te", "-e", "bing", "--json") == []
+    await run("batches", "retry", task["batch_id"], code=2)
     await new_worker()
     again = await run("tasks", "retry", task["task_id"], "--json")
     await receiver.got(1)

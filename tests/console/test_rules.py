@@ -12,11 +12,9 @@ from serpherd.models import MinuteUsage
 from serpherd_console import charts, formats
 from serpherd_console.api import RefusedError, path_of
 from serpherd_console.guards import is_web_link, own_page
-from serpherd_console.pages.search import BUILT_IN_ENGINES
 from serpherd_console.timeline import DESCRIPTIONS
 from serpherd_core.domain.tasks.events import Event
 from serpherd_core.domain.tasks.views import HIDDEN
-from serpherd_core.runtime.settings import ENGINES
 
 NOW = datetime(2026, 3, 1, 12, 0, 30, tzinfo=UTC)
 PIECES = ["/console/", "/", "\\", "..", "%2e", "https:", "other.example", "@", "?", "\t", "\n"]
@@ -41,8 +39,7 @@ def test_only_http_and_https_are_links():
     assert not any(map(is_web_link, others))
 
 
-def test_the_console_knows_every_event_and_engine():
-    assert BUILT_IN_ENGINES == ENGINES
+def test_the_console_knows_every_event():
     for event in get_args(Event):
         shown = dict.fromkeys(set(event.__struct_fields__) - HIDDEN, "")
         assert "{" not in DESCRIPTIONS[event.__name__][1].format_map(shown)

@@ -145,6 +145,16 @@ async def test_each_container_runs_with_its_own_command_and_variables(checkout, 
         finally:
             await containers.stop()
 
+        await (alone := Supervisor(folder, lambda: None)).start(program("proxy"))
+        try:
+            async with httpx.AsyncClient(trust_env=False, timeout=20) as http:
+                url = f"http://127.0.0.1:{ports['api']}/searxng/sk_hidden/search?api_key=sk_hidden"
+                assert (await http.get(url, headers={"X-API-KEY": "sk_hidden"})).status_code == 502
+        finally:
+            await alone.stop()
+        log = (checkout.path / "data/logs/proxy.log").read_text()
+        assert "http.log.error" in log and "sk_hidden" not in log
+
 
 async def assert_a_task_makes_the_round(api_url, env):
     """In by the proxy, out to the worker, and back by the proxy's other door."""

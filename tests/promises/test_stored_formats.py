@@ -8,7 +8,7 @@ import msgspec
 import pytest
 from bson import json_util
 
-from serpherd_core.domain.tasks.events import Event
+from serpherd_core.domain.tasks.events import Event, TaskRetried
 from serpherd_core.domain.tasks.kinds import identity
 from serpherd_core.domain.tasks.task import fold
 from serpherd_core.domain.tracking.checks import Check
@@ -40,7 +40,8 @@ def test_every_event_opens_whole_and_gives_the_same_tasks():
     tasks = fold(entries).values()
 
     assert is_kept(stored("events"), [document_of(entry) for entry in entries])
-    assert {type(event) for entry in entries for event in entry.events} == set(get_args(Event))
+    kinds = {type(event) for entry in entries for event in entry.events}
+    assert kinds == set(get_args(Event)) - {TaskRetried}  # which came later
     assert [(task.state, task.searched, task.cached) for task in tasks] == [
         ("completed", 2, False),
         ("completed", 0, True),

@@ -1,19 +1,19 @@
 """`serpherd tasks` and `serpherd batches`."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from serpherd_cli.commands import options as o
-from serpherd_cli.commands.decorators import group, subcommand
+from serpherd_cli.commands.decorators import group, subcommand, with_options
 
 if TYPE_CHECKING:
     from serpherd.models import Batch, Task
     from serpherd_cli.commands.session import Session
 
 tasks = group("Read, cancel and retry tasks.")
-batches = group("Follow, cancel and export the tasks of one request.")
+batches = group("List, follow, retry, cancel and export the tasks of one request.")
 
 State = StrEnum("State", "queued running completed failed cancelled")
 Kind = StrEnum("Kind", "keyword anchor_text backlink all")
@@ -30,17 +30,33 @@ def _list(session: "Session", found: "list[Task]") -> None:
     )
 
 
-@subcommand(tasks, "list")
-def list_tasks(
-    session: "Session",
+def _filters(
+    keyword: Annotated[str | None, typer.Option(help="The whole keyword, in any case.")] = None,
+    domain: Annotated[str | None, typer.Option(help="The site that was crawled.")] = None,
+    prefix: Annotated[str | None, typer.Option(help="How the keyword or the site begins.")] = None,
+    engine: Annotated[str | None, typer.Option("--engine", "-e")] = None,
+    device: Annotated[str | None, typer.Option("--device", "-d")] = None,
+    since: o.Since = None,
+    until: o.Until = None,
     state: Annotated[State | None, typer.Option(case_sensitive=False)] = None,
     kind: Annotated[Kind | None, typer.Option(case_sensitive=False)] = None,
     batch: Annotated[str | None, typer.Option(help="Only those of this batch.")] = None,
     tag: o.Tag = None,
+    tracked: Annotated[
+        bool | None,
+        typer.Option("--tracked/--untracked", help="Checks of what is tracked, or not."),
+    ] = None,
     limit: o.Limit = 20,
-) -> None:
+) -> dict[str, Any]:
+    what = o.given(keyword=keyword, domain=domain, prefix=prefix, engine=engine, device=device)
+    which = o.given(state=state, kind=kind, batch_id=batch, tag=tag, tracked=tracked)
+    return what | which | o.given(since=since, until=until, limit=limit)
+
+
+@subcommand(tasks, "list")
+@with_options("filters", _filters)
+def list_tasks(session: "Session", filters: dict[str, Any]) -> None:
     """Your tasks, newest first, with the reason why each one waits or failed."""
-    filters = o.given(state=state, kind=kind, batch_id=batch, tag=tag, limit=limit)
     _list(session, list(session.client.tasks(**filters)))
 
 
@@ -49,6 +65,8 @@ def _task(session: "Session", task: "Task") -> None:
 
     facts = pairs(
         ("Batch", task.batch_id),
+        ("Retry of", task.retry_of),
+        ("Retried by", task.retried_by),
         ("Attempts", task.searched),
         ("Created", task.created_at),
         ("Finished", task.finished_at),
@@ -91,10 +109,26 @@ def redeliver(session: "Session", task_id: str) -> None:
     session.show(session.client.redeliver(task_id), "The webhook will be sent again.")
 
 
-def _batch(session: "Session", batch: "Batch") -> None:
+def _batch(session: "Session", batch: "Batch", *more: tuple[str, int]) -> None:
     counts = ((state.title(), count) for state, count in batch.counts.items())
     times = ("Created", batch.created_at), ("Finished", batch.finished_at)
-    session.record(batch, ("Tasks", batch.size), *counts, *times)
+    session.record(batch, ("Tasks", batch.size), *counts, *times, *more)
+
+
+@subcommand(batches, "list")
+@with_options("filters", _filters)
+def list_batches(session: "Session", filters: dict[str, Any]) -> None:
+    """Your batches that hold a task which passes the filters, newest first."""
+
+    def states(batch: "Batch") -> str:
+        return ", ".join(f"{count:,} {state}" for state, count in batch.counts.items() if count)
+
+    session.listing(
+        list(session.client.batches(**filters)),
+        ("Batch", "First search", "Tasks", "Created"),
+        lambda batch: (batch.batch_id, batch.first, states(batch), batch.created_at),
+        "There are no such batches. Make one with `serpherd search`.",
+    )
 
 
 @subcommand(batches, "show")
@@ -112,7 +146,16 @@ def watch_batch(session: "Session", batch_id: str, timeout: o.Timeout = None) ->
 @subcommand(batches, "cancel")
 def cancel_batch(session: "Session", batch_id: str) -> None:
     """Cancel each of its tasks that has not finished."""
-    _batch(session, session.client.cancel_batch(batch_id))
+    batch = session.client.cancel_batch(batch_id)
+    _batch(session, batch, ("Cancelled just now", batch.newly_cancelled))
+
+
+@subcommand(batches, "retry")
+def retry_batch(
+    session: "Session", batch_id: str, wait: o.Wait = True, timeout: o.Timeout = None
+) -> None:
+    """Run its failed tasks again, as one new batch."""
+    session.follow(session.client.retry_batch(batch_id), wait, timeout)
 
 
 @subcommand(batches, "export")

@@ -17,6 +17,7 @@ from serpherd.models.fleet import (
     ProxyImport,
     ProxyPage,
     Rest,
+    ServedEngine,
     Server,
     ServerWithSecret,
     SetAside,
@@ -35,7 +36,7 @@ from serpherd.models.serp import (
     Serp,
     Story,
 )
-from serpherd.models.tasks import Batch, Reason, Submission, Task, TaskEvent
+from serpherd.models.tasks import Batch, CancelledBatch, Reason, Submission, Task, TaskEvent
 from serpherd.models.tracking import (
     AnchorCheck,
     AnchorImport,
@@ -71,6 +72,7 @@ __all__ = [
     "BacklinkImport",
     "BacklinkSummary",
     "Batch",
+    "CancelledBatch",
     "Changed",
     "Channel",
     "Competitor",
@@ -118,6 +120,7 @@ __all__ = [
     "ReportRow",
     "Rest",
     "Serp",
+    "ServedEngine",
     "Server",
     "ServerWithSecret",
     "SetAside",

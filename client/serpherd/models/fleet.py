@@ -78,3 +78,8 @@ class Engine(Model):
     captcha_rate: float | None = None
     waiting: int = 0
     seconds_left: float | None = None
+
+
+class ServedEngine(Model):
+    name: str
+    is_paused: bool

@@ -41,6 +41,12 @@ def note_of(data: Mapping[str, Any]) -> str | None:
     return crawl_gaps(data)
 
 
+def ignored(data: Mapping[str, Any]) -> list[str]:
+    """The task's options that its worker did not apply."""
+    names = data.get("ignored")
+    return [str(name) for name in names] if isinstance(names, list) else []
+
+
 def rows_of(listed: object) -> list[Row]:
     """The entries of a list, or the one entry that stands in its place."""
     entries = listed if isinstance(listed, list) else [listed] if listed else []

@@ -52,6 +52,8 @@ class Task(Model, TaskSearchOptions):
     scraped_at: datetime | None
     error: Reason | None
     waiting: Reason | None
+    retry_of: str | None = None
+    retried_by: str | None = None
 
     @property
     def serp(self) -> Serp:
@@ -80,3 +82,10 @@ class Batch(Model):
     finished: bool
     created_at: datetime
     finished_at: datetime | None
+    kind: str | None = None
+    first: str | None = None  # the keyword, the site or the page of its first task
+    tags: list[str] = []
+
+
+class CancelledBatch(Batch):
+    newly_cancelled: int = 0

@@ -4,7 +4,15 @@ from collections.abc import Iterable
 from typing import Any, Literal, Unpack
 
 from serpherd.fields import NewServerFields, ProxyFields, ProxyTraits, ServerFields
-from serpherd.models import Changed, Engine, Proxy, ProxyImport, Server, ServerWithSecret
+from serpherd.models import (
+    Changed,
+    Engine,
+    Proxy,
+    ProxyImport,
+    ServedEngine,
+    Server,
+    ServerWithSecret,
+)
 from serpherd.plans import Plan, Send, Stream, fetch, fetch_each, fetch_list, path, perform
 
 
@@ -27,6 +35,11 @@ def replace_server_secret(server_id: int) -> Plan[ServerWithSecret]:
 
 def delete_server(server_id: int) -> Plan[None]:
     return perform(Send("DELETE", path("servers", server_id)))
+
+
+def served_engines() -> Plan[list[ServedEngine]]:
+    """The engines that you can search on. It needs no admin."""
+    return fetch_list(ServedEngine, Send("GET", "/me/engines"))
 
 
 def engines() -> Plan[list[Engine]]:

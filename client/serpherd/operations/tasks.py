@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import IO, Literal, Unpack
 
 from serpherd.errors import SerpherdError
-from serpherd.fields import AnchorRequest, SearchRequest
-from serpherd.models import Batch, Overview, Submission, Task, TaskEvent
-from serpherd.models.tasks import State
+from serpherd.fields import AnchorRequest, Handling, SearchRequest, TaskFilter
+from serpherd.models import Batch, CancelledBatch, Overview, Submission, Task, TaskEvent
 from serpherd.operations.following import follow
 from serpherd.plans import Plan, Send, Stream, fetch, fetch_each, fetch_list, path, perform
 from serpherd.splitting import bodies, encode, listed
@@ -44,6 +43,18 @@ def find_anchors(
     return submit("/anchor-text/search", [body], idempotency_key)
 
 
+def check_page(
+    page: str,
+    targets: Iterable[str],
+    *,
+    idempotency_key: str | None = None,
+    **options: Unpack[Handling],
+) -> Plan[Submitted]:
+    """Make one task that reads a page's links to some pages or sites."""
+    body = encode({"page": page, "targets": listed(targets), **options})
+    return submit("/page-links/search", [body], idempotency_key)
+
+
 def results(of: Submitted | str, *, timeout: float | None = None) -> Stream[Task]:
     """Each task of a submission or a batch id, once, as it completes, fails or is cancelled."""
     return follow([of] if isinstance(of, str) else of.batch_ids, timeout)
@@ -51,14 +62,12 @@ def results(of: Submitted | str, *, timeout: float | None = None) -> Stream[Task
 
 def tasks(
     *,
-    state: State | None = None,
-    kind: Literal["keyword", "anchor_text", "backlink", "all"] | None = None,
-    batch_id: str | None = None,
-    tag: str | None = None,
+    order: Literal["newest", "oldest"] | None = None,
     limit: int | None = None,
+    **filters: Unpack[TaskFilter],
 ) -> Stream[Task]:
     """Your tasks, newest first."""
-    return fetch_each(Task, "/tasks", limit, state=state, kind=kind, batch_id=batch_id, tag=tag)
+    return fetch_each(Task, "/tasks", limit, order=order, **filters)
 
 
 def task(task_id: str) -> Plan[Task]:
@@ -88,8 +97,19 @@ def batch(batch_id: str) -> Plan[Batch]:
     return fetch(Batch, Send("GET", path("batches", batch_id)))
 
 
-def cancel_batch(batch_id: str) -> Plan[Batch]:
-    return fetch(Batch, Send("POST", path("batches", batch_id, "cancel"), is_harmless=True))
+def batches(*, limit: int | None = None, **filters: Unpack[TaskFilter]) -> Stream[Batch]:
+    """Your batches that hold a task which passes the filters, newest first."""
+    return fetch_each(Batch, "/batches", limit, **filters)
+
+
+def retry_batch(batch_id: str) -> Plan[Submitted]:
+    """Run its failed tasks again, as one new batch."""
+    return submit(path("batches", batch_id, "retry"), [b""], None)
+
+
+def cancel_batch(batch_id: str) -> Plan[CancelledBatch]:
+    request = Send("POST", path("batches", batch_id, "cancel"), is_harmless=True)
+    return fetch(CancelledBatch, request)
 
 
 def export_batch(

@@ -2,29 +2,20 @@
 
 from typing import Any
 
+import msgspec
 from fastapi import APIRouter, Response
 
-from serpherd.models import Engine, Location, Submission
+from serpherd.models import Location, ServedEngine, Submission
 from serpherd.models.search_options import SearchOptions
+from serpherd_console.api import RefusedError
 from serpherd_console.forms import Form
 from serpherd_console.visits import User, Visit
 
 routes = APIRouter()
 
-BUILT_IN_ENGINES = (
-    *("google", "bing", "yahoo", "duckduckgo", "yandex", "baidu"),
-    *("brave", "coccoc", "ecosia", "mojeek", "naver", "startpage"),
-)
-
 
 async def engine_names(visit: Visit) -> list[str]:
-    """Only an admin may list the engines. Others type the name of one that a setting adds."""
-    if not visit.is_admin:
-        return list(BUILT_IN_ENGINES)
-    engines = await visit.api.page(Engine, "engines")
-    return [
-        engine.name for engine in engines.items if engine.name not in ("anchor_text", "backlink")
-    ]
+    return [engine.name for engine in (await visit.api.page(ServedEngine, "me", "engines")).items]
 
 
 def search_fields(form: Form) -> dict[str, Any]:
@@ -51,11 +42,20 @@ def anchor_fields(form: Form) -> dict[str, Any]:
     return {"anchor_key": form.lines("anchor_key"), **form.filled("domain"), **optional}
 
 
+def _metadata(form: Form) -> dict[str, Any] | None:
+    text = form.text("metadata")
+    try:
+        return msgspec.json.decode(text, type=dict[str, Any]) if text else None
+    except (ValueError, RecursionError):
+        raise RefusedError(422, 'metadata: must be a JSON object, such as {"id": 7}') from None
+
+
 async def _submit(visit: Visit, *route: str, fields: dict[str, Any]) -> Response:
     form = visit.form
-    handling = {"tags": form.words("tags"), **form.filled("webhook_url", "priority")}
+    fields |= form.filled("webhook_url", "batch_webhook_url", "priority", "max_age")
+    fields |= {"tags": form.words("tags"), "metadata": _metadata(form)}
     fresh = {"max_age": 0} if form.chosen("fresh") else {}
-    made = await visit.api.post(Submission, *route, body=fields | handling | fresh)
+    made = await visit.api.post(Submission, *route, body=fields | fresh)
     return visit.go(f"batches/{made.batch_id}")
 
 

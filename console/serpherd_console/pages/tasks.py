@@ -8,10 +8,15 @@ from serpherd_console.visits import HexId, User
 
 routes = APIRouter()
 
+FILTERS = (
+    *("prefix", "keyword", "domain", "engine", "device", "state", "kind", "tracked"),
+    *("since", "until", "tag", "batch_id"),
+)
+
 
 @routes.get("/tasks")
 async def list_tasks(visit: User) -> Response:
-    wanted = visit.query("state", "kind", "tag", "batch_id")
+    wanted = visit.query(*FILTERS)
     tasks: Page[Task] = Page(items=[])
     with visit.form:
         tasks = await visit.api.page(

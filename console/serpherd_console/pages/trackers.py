@@ -82,6 +82,11 @@ def shared_routes(
 ) -> APIRouter:
     routes = APIRouter(prefix=f"/{kind}")
 
+    def page_of(tracker_id: str, visit: Visit) -> str:
+        """With the tab and the period that it was showing."""
+        shown = urlencode(visit.query("engine", "device", "since", "until", "compare"))
+        return f"{kind}/{tracker_id}?{shown}".removesuffix("?")
+
     @routes.get("")
     async def list_all(visit: User) -> Response:
         return await show_list(visit)
@@ -111,12 +116,12 @@ def shared_routes(
     @routes.post("/{tracker_id}/run")
     async def run(tracker_id: HexId, visit: User) -> Response:
         await visit.api.call("POST", kind, tracker_id, "run")
-        return visit.go(f"{kind}/{tracker_id}", "A check is on its way, and will appear here.")
+        return visit.go(page_of(tracker_id, visit), "A check is on its way, and will appear here.")
 
     @routes.post("/{tracker_id}/status")
     async def set_status(tracker_id: HexId, visit: User) -> Response:
         await visit.api.call("PATCH", kind, tracker_id, body=visit.form.filled("status"))
-        return visit.go(f"{kind}/{tracker_id}")
+        return visit.go(page_of(tracker_id, visit))
 
     @routes.post("/{tracker_id}/delete")
     async def delete(tracker_id: HexId, visit: User) -> Response:

@@ -32,6 +32,15 @@ addEventListener("click", ({ target }) => {
   if (target.closest("[data-print]")) print();
 });
 
+// A page's way back leads to the list that it was opened from, with that list's filter and page.
+addEventListener("click", ({ target }) => {
+  const link = target.closest("tbody a");
+  if (link?.origin !== location.origin || link.pathname === location.pathname) return;
+  const list = { href: location.href, text: `← ${document.querySelector("h1").textContent}` };
+  sessionStorage.setItem(link.pathname, JSON.stringify(list));
+});
+Object.assign(document.querySelector("a.back") ?? {}, JSON.parse(sessionStorage.getItem(location.pathname)));
+
 // Suggests cities for the last name in a field for places.
 let suggesting;
 addEventListener("input", ({ target }) => {

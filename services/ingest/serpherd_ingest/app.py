@@ -15,6 +15,8 @@ from serpherd_ingest.accounts.service import AccountService
 from serpherd_ingest.channels import routes as channels
 from serpherd_ingest.channels.service import ChannelService
 from serpherd_ingest.channels.weekly_reports import WeeklyReports
+from serpherd_ingest.compat import searxng_routes, serpapi_routes, serper_routes
+from serpherd_ingest.compat.searching import Searches
 from serpherd_ingest.deliveries import routes as deliveries
 from serpherd_ingest.deliveries.service import DeliveryService
 from serpherd_ingest.first_start import FirstStart
@@ -61,15 +63,17 @@ def create_app(settings: Settings) -> FastAPI:
     lists, adder = Lists(s.trackers, s.standings, s.pools), Adder(s.trackers, quotas)
     editor = Editor(settings, s.trackers, s.standings, s.projects)
     runner = Runner(settings, s.trackers, s.standings, s.events, s.pools, quotas)
+    submitter = Submitter(settings, s.events, s.finished, s.idempotency, quotas)
+    finder = TaskService(s.events, s.answers, s.pools, s.parked, s.task_lists, s.batches, s.servers)
     parts = (
         *(settings, s.transactions, credentials, quotas, lists, reports, weekly),
+        *(submitter, finder),
         AccountService(s.users, s.api_keys, s.usage, vault, credentials, quotas),
         FleetService(settings, s.servers, vault),
         EngineService(settings, s.servers, s.paces, s.pools),
         ProxyService(s.proxies, s.paces, vault),
-        TaskService(s.events, s.answers, s.pools, s.parked, s.task_lists, s.batches, s.servers),
+        Searches(settings, submitter, finder, s.events, s.pools),
         Overviews(s.pools, sizes, s.usage),
-        Submitter(settings, s.events, s.finished, s.idempotency, quotas),
         Memberships(s.projects, s.users),
         ProjectService(settings, s.projects, s.trackers, s.channels, s.users, editor),
         ChannelService(settings, s.channels, s.notices, s.transactions, vault),
@@ -84,7 +88,8 @@ def create_app(settings: Settings) -> FastAPI:
     app.add_middleware(Timed)
     # Imports go before trackers, or `/keywords/imports` would be taken for a keyword.
     tracking = imports, trackers, projects, places, channels, deliveries
-    for feature in (tasks, *tracking, accounts, fleet, proxies):
+    formats = serpapi_routes, serper_routes, searxng_routes
+    for feature in (tasks, *formats, *tracking, accounts, fleet, proxies):
         for routes in feature.ROUTERS:
             app.include_router(routes)
     return app

@@ -23,20 +23,26 @@ def provided(kind: type) -> Any:
     return Depends(get)
 
 
-async def _caller(
-    request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(BEARER)]
-) -> Account:
+async def admit(request: Request, key: str | None, how: str, *, writes: bool) -> Account:
+    """The account of a key or a token, within its quota. `how` says where to send one."""
     parts = request.app.state.parts
     parts[Transactions].require_primary()
     credentials: Credentials = parts[Credentials]
-    account = await credentials.account_for(bearer.credentials) if bearer else None
+    account = await credentials.account_for(key) if key else None
     if not account:
-        detail = "The key or token is not valid." if bearer else "Send `Authorization: Bearer KEY`."
+        detail = "The key or token is not valid." if key else how
         raise ProblemError(401, detail, headers={"WWW-Authenticate": "Bearer"})
     await parts[Quotas].count_request(account, request.scope.get("is_refresh", False))
-    if account.is_read_only and request.method != "GET":
+    if account.is_read_only and writes:
         raise ProblemError(403, "This key may only read.")
     return account
+
+
+async def _caller(
+    request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(BEARER)]
+) -> Account:
+    key, how = bearer.credentials if bearer else None, "Send `Authorization: Bearer KEY`."
+    return await admit(request, key, how, writes=request.method != "GET")
 
 
 Caller = Annotated[Account, Depends(_caller)]

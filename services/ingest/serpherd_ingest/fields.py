@@ -10,8 +10,17 @@ from typing import Annotated, Any
 from urllib.parse import SplitResult, urlsplit
 
 from ada_url import URL
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    PlainValidator,
+)
 
+from serpherd_core.domain import ids
 from serpherd_core.net.addresses import is_allowed, literal_address
 from serpherd_core.net.links import SCHEME, ascii_host, site_name
 from serpherd_core.runtime.settings import Settings
@@ -58,6 +67,20 @@ def _one_as_list(value: Any) -> Any:
     return [value]
 
 
+def shaped(pattern: str, cause: str) -> GetPydanticSchema:
+    """Text of a pattern, which the schema shows. People get `cause`, and may paste spaces too."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text := text.strip()):
+            raise ValueError(cause)
+        return text
+
+    return GetPydanticSchema(
+        lambda _, schema_of: schema_of(Annotated[str, AfterValidator(check)]),
+        lambda *_: {"type": "string", "pattern": f"^{pattern}$"},
+    )
+
+
 Visible = AfterValidator(_visible)
 Number = BeforeValidator(_not_boolean)
 AnyCase = BeforeValidator(_lower)
@@ -67,7 +90,7 @@ Phrase = Annotated[str, Field(max_length=700), BeforeValidator(_digits_as_text),
 Name = Annotated[str, Field(max_length=255), Visible]
 Tag = Annotated[str, Field(max_length=100), BeforeValidator(_digits_as_text), Visible]
 Word = Annotated[str, Field(max_length=64), AnyCase]
-Id = Annotated[str, Field(pattern=r"^[0-9a-f]{24}$")]
+Id = Annotated[str, shaped(ids.PATTERN.pattern, "must be an id of 24 digits and letters a to f")]
 Count = Annotated[int, Field(ge=0, le=2_000_000_000), Number]
 
 

@@ -7,14 +7,14 @@ from fastapi import Path, Query
 from pydantic import Field
 
 from serpherd_core.stores.records import RecordStore, Row
-from serpherd_ingest.fields import Form
+from serpherd_ingest.fields import Form, Id
 
 T = TypeVar("T")
 
 
 class Paging(Form):
     limit: int = Field(100, ge=1, le=1000)
-    cursor: str | None = Field(None, pattern=r"^[0-9a-f]{24}$")
+    cursor: Id | None = None
 
 
 class RowPaging(Form):

@@ -15,6 +15,11 @@ def new_batch_id(now: datetime) -> str:
     return f"{int(now.timestamp() * 0x10000):012x}{secrets.token_hex(4)}0000"
 
 
+def first_at(moment: datetime) -> str:
+    """An id below those made from that moment on, and above all earlier ones."""
+    return f"{min(int(moment.timestamp() * 0x10000), 16**12 - 1):012x}{0:012x}"
+
+
 def task_ids(batch_id: str, size: int) -> list[str]:
     return [f"{batch_id[:20]}{number:04x}" for number in range(1, size + 1)]
 

@@ -116,6 +116,7 @@ class Settings(Environment):
     lease_seconds: Seconds = 300
     queue_seconds: Seconds = 604_800
     retry_seconds: Seconds = 5
+    compat_wait_seconds: Seconds = 55  # many proxies give up at 60
     webhook_retry_seconds: Annotated[tuple[Seconds, ...], NoDecode, CommaList] = (
         *(5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400),
     )

@@ -16,6 +16,7 @@ INDEXES = {
         m.index("owner", "tags", "_id", where={"tags": {"$exists": True}}),
         m.index("owner", "delivery", "_id", where={"delivery": {"$exists": True}}),  # delivery log
         m.index("owner", "subject", "_id"),
+        m.index("owner", "engine", "device", "_id"),
     ]
 }
 PAGE = 1000
@@ -34,6 +35,7 @@ def row_of(task: Task) -> m.Document:
         finished_at=task.finished_at,
         tags=task.request.options.tags or None,
         subject=task.subject,
+        tracker=task.request.options.tracker,
         device=getattr(task.request.query, "device", None),
         # So that a webhook that is delivered at its first try needs no further write.
         delivery="delivered" if task.delivery == "pending" else task.delivery,

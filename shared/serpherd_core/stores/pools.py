@@ -10,7 +10,7 @@ from bson import ObjectId
 from pymongo import DeleteMany, UpdateMany
 
 from serpherd.models.tracking import RunState
-from serpherd_core.domain.tasks.kinds import KINDS
+from serpherd_core.domain.tasks.kinds import KEYWORD, KINDS
 from serpherd_core.domain.tasks.lanes import Lane
 from serpherd_core.domain.tasks.queries import fields_of
 from serpherd_core.domain.tasks.stages import Stage, pool_position
@@ -35,6 +35,7 @@ INDEXES = {
     ]
     for kind in KINDS.values()
 }
+INDEXES[KEYWORD.pool].append(m.index("owner", "engine", "device", "_id"))  # lists of tasks
 
 
 class Progress(NamedTuple):
@@ -144,6 +145,12 @@ class PoolStore:
         """Identical tasks that have never been dispatched, each with its identity."""
         found = await self._with_identity(tasks, {"began_at": None})
         return {str(each["_id"]): each["identity"] for each in found}
+
+    async def own_identical(self, owner: int, identity: str) -> list[str]:
+        """Some of the owner's unfinished keyword tasks for one search, the latest first."""
+        query = UNFINISHED | {"identity": identity, "owner": owner}
+        options = {"sort": [("_id", -1)], "limit": 20, "hint": "identity_1"}
+        return await m.find_ids(self._pools[KEYWORD.name], query, **options)
 
     async def _with_identity(self, tasks: Iterable[Pooled], query: m.Document) -> list[m.Document]:
         identities, found = defaultdict(list), []

@@ -1,31 +1,66 @@
 """Lists of tasks: the unfinished ones from the pools, and the rest from `finished_tasks`."""
 
-from collections.abc import AsyncIterator
+import re
+from collections.abc import AsyncIterator, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from bson import ObjectId
 
-from serpherd_core.domain.tasks.kinds import BACKLINK, KINDS
+from serpherd_core.domain import ids
+from serpherd_core.domain.tasks.kinds import KINDS
 from serpherd_core.domain.tasks.task import FINAL, State
 from serpherd_core.stores import mongo as m
 from serpherd_core.stores.pools import BY_STAGE
 
 STAGES = {"queued": ["new", "ready", "backoff", "sharing"], "running": ["running"]}
+DEVICES = ["desktop", "mobile"]
+IDS_PER_READ = 200
 
 
 class TaskFilter(NamedTuple):
     owner: int
     state: State | None = None
-    kind: str | None = None
+    kinds: Sequence[str] = tuple(KINDS)
     batch_id: str | None = None
     tag: str | None = None
+    subject: str | None = None
+    prefix: str | None = None  # of the subject
+    engine: str | None = None
+    device: str | None = None
+    tracked: bool | None = None
+    start: datetime | None = None
+    end: datetime | None = None  # the first moment that is too late
 
-    @property
-    def kinds(self) -> list[str]:
-        """A client that was written before backlinks meets their tasks only if it asks."""
-        if self.kind in KINDS:
-            return [self.kind]
-        return [name for name in KINDS if name != BACKLINK.name or self.kind or self.batch_id]
+
+def _span(wanted: TaskFilter, after: str | None, oldest_first: bool) -> m.Document | None:
+    """Ids sort by age, so a batch, a period and a cursor are each a range of them."""
+    lows = [wanted.start and ids.first_at(wanted.start), after if oldest_first else None]
+    highs = [wanted.end and ids.first_at(wanted.end), None if oldest_first else after]
+    if wanted.batch_id:
+        lows.append(ids.batch_bounds(wanted.batch_id)[0])
+        highs.append(ids.batch_bounds(wanted.batch_id)[1])
+    low, high = max(filter(None, lows), default=None), min(filter(None, highs), default=None)
+    return m.given(**{"$gt": low and ObjectId(low), "$lt": high and ObjectId(high)}) or None
+
+
+async def _matching(rows: m.Collection, wanted: TaskFilter) -> m.Document:
+    subject: m.Document = m.given(**{"$eq": wanted.subject})
+    if wanted.prefix:
+        subject["$regex"] = f"^{re.escape(wanted.prefix)}"
+    query = m.given(owner=wanted.owner, tags=wanted.tag, subject=subject or None)
+    if wanted.tracked is not None:
+        query["tracker"] = {"$exists": wanted.tracked}
+    if wanted.engine or wanted.device:  # naming both lets their index give the order
+        engines = [wanted.engine] if wanted.engine else await _engines(rows, wanted.owner)
+        query["engine"] = {"$in": engines}
+        query["device"] = {"$in": [wanted.device] if wanted.device else DEVICES}
+    return query
+
+
+async def _engines(rows: m.Collection, owner: int) -> list[str]:
+    """This reads one index entry for each."""
+    return await rows.distinct("engine", {"owner": owner})
 
 
 class TaskLists:
@@ -35,22 +70,29 @@ class TaskLists:
     async def ids(
         self, wanted: TaskFilter, after: str | None, limit: int, oldest_first: bool = False
     ) -> list[str]:
-        span = m.in_batch(wanted.batch_id) if wanted.batch_id else {}
-        if after:
-            span["$gt" if oldest_first else "$lt"] = ObjectId(after)
-        query = m.given(owner=wanted.owner, _id=span or None, tags=wanted.tag)
+        span = m.given(_id=_span(wanted, after, oldest_first))
         options = {"sort": [("_id", 1 if oldest_first else -1)], "limit": limit}
         found = []
         for kind, pool in self._pools.items():  # the pools first, since tasks move from there
             if wanted.state not in FINAL and kind in wanted.kinds:
                 stage = {"stage": {"$in": STAGES[wanted.state]}} if wanted.state else {}
                 few = m.given(hint=BY_STAGE if wanted.state == "running" else None)
-                found += await m.find_ids(pool, query | stage, **options | few)
+                query = await _matching(pool, wanted) | span | stage
+                found += await m.find_ids(pool, query, **options | few)
         if wanted.state not in STAGES:
+            rows = self._database.finished_tasks
             # Naming every kind lets the index on owner, kind and id give the order.
-            query |= m.given(state=wanted.state, kind={"$in": wanted.kinds})
-            found += await m.find_ids(self._database.finished_tasks, query, **options)
+            query = m.given(state=wanted.state, kind={"$in": wanted.kinds}) | span
+            found += await m.find_ids(rows, query | await _matching(rows, wanted), **options)
         return sorted(set(found), reverse=not oldest_first)[:limit]
+
+    async def batch_ids(self, wanted: TaskFilter, after: str | None, limit: int) -> list[str]:
+        """The batches that hold such a task, newest first. Each read skips the rest of one."""
+        found: dict[str, None] = {}
+        while len(found) < limit and (task_ids := await self.ids(wanted, after, IDS_PER_READ)):
+            found |= dict.fromkeys(map(ids.batch_of, task_ids))
+            after = ids.batch_of(task_ids[-1])
+        return list(found)[:limit]
 
     async def all_projected_ids(self) -> AsyncIterator[list[str]]:
         """Every id in the pools, `finished_tasks` and `deliveries`, a page at a time."""

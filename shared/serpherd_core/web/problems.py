@@ -20,6 +20,20 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
     status: {"model": Problem, "description": meaning}
     for status, meaning in (("4XX", "The request was refused."), (503, "A store is down: retry."))
 }
+CAUSES = {
+    "extra_forbidden": "is not a known field",
+    "missing": "is required",
+    "too_long": "must have at most {max_length} items",
+    "string_too_short": "must have at least {min_length} characters",
+    "string_too_long": "must have at most {max_length} characters",
+    "string_pattern_mismatch": "is not of the right form",
+    "greater_than_equal": "must be at least {ge}",
+    "less_than_equal": "must be at most {le}",
+    "int_parsing": "must be a whole number",
+    "int_from_float": "must be a whole number",
+    "float_parsing": "must be a number",
+    "bool_parsing": "must be true or false",
+}
 
 
 class ProblemError(HTTPException):
@@ -58,12 +72,16 @@ def field_name(location: Sequence[int | str]) -> str:
 
 def cause_of(error: Mapping[str, Any]) -> str:
     """A pydantic error in words. Its input is left out: it may be huge, or a secret."""
-    plain = {"extra_forbidden": "is not a known field", "missing": "is required"}
-    return plain.get(error["type"], str(error["msg"]).removeprefix("Value error, "))
+    limits = error.get("ctx") or {}
+    if limits.get("min_length") == 1:
+        return "must not be empty"
+    if cause := CAUSES.get(error["type"]):
+        return cause.format_map(limits)
+    return str(error["msg"]).removeprefix("Value error, ").replace("Input should", "must", 1)
 
 
-def response_to(error: Exception) -> Response:
-    """The answer to a refusal or an outage. Any other error is raised again."""
+def as_refusal(error: Exception) -> RoutingError:
+    """A refusal or an outage, with its status. Any other error is raised again."""
     if isinstance(error, RequestValidationError):
         error = invalid(*((field_name(e["loc"]), cause_of(e)) for e in error.errors()))
     elif isinstance(error, ClientDisconnect):
@@ -72,11 +90,16 @@ def response_to(error: Exception) -> Response:
         error = retry_later(503, f"{describe(error)}. Send the request again.", 2)
     if not isinstance(error, RoutingError):
         raise error
+    return error
+
+
+def response_to(cause: Exception) -> Response:
+    error = as_refusal(cause)
     status = error.status_code
     document: dict[str, Any] = {"type": "about:blank", "title": HTTPStatus(status).phrase}
     document |= {"status": status, "detail": error.detail}
     if errors := getattr(error, "errors", None):
-        document["errors"] = [{"field": field, "message": cause} for field, cause in errors]
+        document["errors"] = [{"field": field, "message": why} for field, why in errors]
     return Response(msgspec.json.encode(document), status, error.headers, MEDIA_TYPE)
 
 

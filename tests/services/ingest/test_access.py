@@ -8,17 +8,18 @@ import pytest
 from tests.kit.worker import success
 
 MAIL = "mailto://127.0.0.1:1?from=a@b.example"
-PUBLIC = {"/healthz", "/readyz", "/metrics", "/auth/login"}
+PUBLIC = {"/healthz", "/readyz", "/metrics", "/auth/login", "/serpapi/locations.json"}
+FORMATS = ("/serpapi", "/serper", "/searxng")
 ADMINS_ONLY = ("/users", "/servers", "/proxies", "/engines")
 
 
-async def routes_of(url):
+async def routes_of(url, formats=False):
     async with httpx.AsyncClient(trust_env=False) as http:
         paths = (await http.get(f"{url}/openapi.json")).json()["paths"]
     return [
         (m.upper(), path)
         for path, methods in paths.items()
-        if path not in PUBLIC and "{token}" not in path
+        if path not in PUBLIC and "{token}" not in path and path.startswith(FORMATS) == formats
         for m in methods
     ]
 
@@ -71,6 +72,28 @@ async def test_every_route_is_closed_to_nobody_to_another_user_and_to_non_admins
             assert "private" not in reply.text and task["task_id"] not in reply.text
     assert await stranger.items("/tasks", batch_id=task["batch_id"]) == []
     assert (await owner.task(task))["state"] == "queued"
+
+
+async def test_every_route_of_another_services_format_needs_a_key(stack, user, new_user):
+    begun = await user.get("/serpapi/search", q="private", api_key=user.key, **{"async": "true"})
+    stranger, routes = await new_user(), await routes_of(stack.info.api_url, formats=True)
+    reader = (await stranger.post("/me/api-keys", {"read_only": True}))["key"]
+    assert len(routes) == 9
+
+    async def send(method, template, key):
+        path = template.format(
+            key=key or "-", kind="search", search_id=begun["search_metadata"]["id"]
+        )
+        params = {"q": "a", "api_key": key}
+        return await user.http.request(method, path, params=params, headers={"X-API-KEY": key})
+
+    for method, template in routes:
+        for key in ("", "wrong", "a.b.c"):
+            status = 403 if template.startswith("/serper") else 401
+            assert (await send(method, template, key)).status_code == status, (template, key)
+        status = 200 if "account" in template else 404 if "searches" in template else 403
+        assert (await send(method, template, reader)).status_code == status, template
+    assert await stranger.items("/tasks") == []
 
 
 @pytest.fixture

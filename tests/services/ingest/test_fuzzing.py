@@ -26,6 +26,7 @@ async def service(name, stores):
     port = free_port()
     env = {"SERPHERD_SECRET_KEY": KEY, "SERPHERD_ADMIN_API_KEY": API_KEY}
     env |= {**stores.urls.store_env, "AUTO_MIGRATE_DATABASE": "true"}
+    env |= {"SERPHERD_COMPAT_WAIT_SECONDS": "0.01"}
     command = sys.executable, "-m", "serpherd_cli", "run", name, "--port", str(port)
     process = await asyncio.create_subprocess_exec(*command, env=os.environ | env)
 
@@ -46,7 +47,10 @@ async def service(name, stores):
 
 async def fuzz(api, folder, parameters, *options):
     fixed = "".join(f'"{name}" = "{value}"\n' for name, value in parameters.items())
-    (folder / "schemathesis.toml").write_text(f"[parameters]\n{fixed}")
+    # With no worker, a search in another service's format ends in its time-out.
+    waits = 'include-path-regex = "^/(serpapi|serper|searxng)/"\n'
+    waits += 'checks.not_a_server_error.expected-statuses = ["2xx", "4xx", "504"]\n'
+    (folder / "schemathesis.toml").write_text(f"[parameters]\n{fixed}[[operations]]\n{waits}")
     process = await asyncio.create_subprocess_exec(
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{api.url}/openapi.json"),
         *("--seed=1", "--checks=not_a_server_error", "--phases=coverage,fuzzing", "--no-color"),
@@ -65,9 +69,9 @@ async def test_generated_requests_give_no_5xx(fresh_stores, tmp_path):
     async with service("ingest", fresh_stores) as api:
         other = await api.post("/users", {"email": "a@example.com", "password": "long enough"})
         # The admin's own user and key are spared, or every later request would be a 401.
-        await fuzz(
-            api, tmp_path, {"wait": 0, "user_id": other["id"], "key_id": 9}, "--max-examples=15"
-        )
+        fixed = {"wait": 0, "user_id": other["id"], "key_id": 9}
+        fixed |= dict.fromkeys(("key", "api_key", "X-API-KEY"), API_KEY)
+        await fuzz(api, tmp_path, fixed, "--max-examples=15")
         (task,) = await api.search("x")
 
     token = Vault(KEY).token("result", task["task_id"], "lease")

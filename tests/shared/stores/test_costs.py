@@ -14,18 +14,21 @@ from serpherd_core.stores.sizes import Size
 from serpherd_core.stores.task_lists import TaskFilter
 
 pytestmark = pytest.mark.parametrize("s", ["real"], indirect=True)
+TASK = {"owner": 1, "subject": "tea", "engine": "google", "device": "desktop"}
 
 
 def row(**fields):
     counts = {"cached": False, "searched": 1, "captchas": 0, "finished_at": clock.now()}
-    return (
-        {"owner": 1, "kind": "keyword", "engine": "google", "state": "completed"} | counts | fields
-    )
+    return TASK | {"kind": "keyword", "state": "completed"} | counts | fields
 
 
 @pytest.mark.parametrize(
     "wanted",
-    [{}, {"kind": "anchor_text"}, {"tag": "t"}, {"state": "running"}, {"state": "failed"}],
+    [
+        *({}, {"kinds": ["anchor_text"]}, {"tag": "t"}, {"state": "running"}, {"state": "failed"}),
+        *({"subject": "rare"}, {"subject": "tea"}, {"prefix": "ra"}, {"engine": "bing"}),
+        *({"device": "mobile"}, {"end": clock.now() - timedelta(1)}),
+    ],
     ids=str,
 )
 async def test_a_list_reads_about_as_many_rows_as_it_gives(s, wanted):
@@ -34,7 +37,7 @@ async def test_a_list_reads_about_as_many_rows_as_it_gives(s, wanted):
     await database.finished_tasks.insert_many(
         [row(), row(owner=2, tags=["t"])][n % 2] | {} for n in range(2000)
     )
-    await s.mongo.pools["keyword"].insert_many({"owner": 1, "stage": "ready"} for _ in range(1000))
+    await s.mongo.pools["keyword"].insert_many(TASK | {"stage": "ready"} for _ in range(1000))
     await database.command("profile", 2)
     await s.task_lists.ids(TaskFilter(1, **wanted), None, 10)
     await database.command("profile", 0)

@@ -38,9 +38,9 @@ class Quotas:
             detail = f"You have passed your limit of {limit} {what} a minute."
             raise retry_later(429, detail, seconds_left)
 
-    async def count_visit(self, project_id: str) -> None:
+    async def count_visit(self, link: str) -> None:
         """A public link has a limit of its own, so that it cannot use up its owner's."""
-        count, seconds_left = await self._tally(f"quota:visits:{project_id}")
+        count, seconds_left = await self._tally(f"quota:visits:{link}")
         if count > VISITS_PER_WINDOW:
             raise retry_later(429, "This link has been opened too often. Try soon.", seconds_left)
 

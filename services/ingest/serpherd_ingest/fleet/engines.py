@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from serpherd.models import Engine, Page
+from serpherd.models import Engine, Page, ServedEngine
 from serpherd_core.domain.fleet import Fleet, eligible
 from serpherd_core.domain.pacing.outlook import outlook, seconds_left
 from serpherd_core.domain.pacing.tallies import is_current
@@ -62,6 +62,14 @@ class EngineService:
                 self._count_at = clock.monotonic() + tasks / TASKS_A_SECOND
         fleet, now = await self._servers.fleet(), clock.now()
         return Page(items=[engine_view(n, fleet, self._waiting[n], now) for n in self._names])
+
+    async def served(self) -> list[ServedEngine]:
+        fleet = await self._servers.fleet()
+        return [
+            ServedEngine(name=name, is_paused=fleet.per_minute.get(name) == 0)
+            for name in self._settings.engines
+            if any(server.can_serve(name) for server in fleet.servers)
+        ]
 
     async def limit_all(self, per_minute: Mapping[str, int | None]) -> Page[Engine]:
         if unknown := [name for name in per_minute if name not in self._names]:

@@ -1,16 +1,16 @@
-"""The admin's routes for servers and engines."""
+"""The routes for servers and engines."""
 
 from typing import Annotated
 
-from serpherd.models import Engine, Page, Server, ServerWithSecret
+from serpherd.models import Engine, Page, ServedEngine, Server, ServerWithSecret
 from serpherd_ingest.dependencies import provided, router
 from serpherd_ingest.fleet.engines import EngineService
 from serpherd_ingest.fleet.schemas import EngineChange, EngineLimits, NewServer, ServerChange
 from serpherd_ingest.fleet.service import FleetService
 from serpherd_ingest.paging import RowId, Rows
 
-routes = router("fleet", admin=True)
-ROUTERS = [routes]
+routes, own = router("fleet", admin=True), router("account")
+ROUTERS = routes, own
 
 Fleet = Annotated[FleetService, provided(FleetService)]
 Engines = Annotated[EngineService, provided(EngineService)]
@@ -48,6 +48,12 @@ async def delete_server(server_id: RowId, fleet: Fleet) -> None:
 async def replace_secret(server_id: RowId, fleet: Fleet) -> ServerWithSecret:
     """Give the server a new secret. The old one stops being used at once."""
     return await fleet.replace_secret(server_id)
+
+
+@own.get("/me/engines")
+async def served_engines(engines: Engines) -> Page[ServedEngine]:
+    """The search engines that some active server is registered for."""
+    return Page(items=await engines.served())
 
 
 @routes.get("/engines")

@@ -6,7 +6,8 @@ from pydantic import AfterValidator, Field, RootModel
 
 from serpherd_ingest import fields as f
 
-SECRET = r"^whsec_([A-Za-z0-9+/]{4}){8,22}([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"
+SECRET = r"whsec_([A-Za-z0-9+/]{4}){8,22}([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?"
+Secret = Annotated[str, f.shaped(SECRET, "must be whsec_ and then 24 to 66 bytes in base64")]
 
 
 def _address(ip: str) -> str:
@@ -37,7 +38,7 @@ class NewServer(ServerChange):
     """A server gets no work until `is_active` is true."""
 
     limit_process: Slots
-    secret: str | None = Field(None, pattern=SECRET, description="Made for you unless given.")
+    secret: Secret | None = Field(None, description="Made for you unless given.")
 
 
 class EngineChange(f.Form):

@@ -1,6 +1,7 @@
 """The routes for tasks and batches."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import Depends, Header, Query, Request, Response
@@ -15,15 +16,16 @@ from serpherd_core.domain.tasks.task import Task
 from serpherd_core.domain.tasks.views import encode_json, task_view
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores.answers import in_parts
-from serpherd_core.stores.task_lists import TaskFilter
 from serpherd_core.web.bodies import json_response
 from serpherd_core.web.problems import ProblemError
+from serpherd_ingest.accounts.credentials import Account
 from serpherd_ingest.dependencies import Caller, provided, router
 from serpherd_ingest.files import exports
-from serpherd_ingest.projects.access import Allowed
+from serpherd_ingest.projects.access import Access, Allowed
 from serpherd_ingest.tasks import batch_export
+from serpherd_ingest.tasks.filters import Filters, TaskQuery
 from serpherd_ingest.tasks.overview import Overviews
-from serpherd_ingest.tasks.schemas import AnchorSearch, Search, TaskQuery
+from serpherd_ingest.tasks.schemas import AnchorSearch, PageCheck, Search
 from serpherd_ingest.tasks.service import TaskService
 from serpherd_ingest.tasks.submission import Submitter
 from serpherd_ingest.trackers.service import TrackerService
@@ -33,7 +35,7 @@ ROUTERS = routes, batch_routes
 
 Tasks = Annotated[TaskService, provided(TaskService)]
 Config = Annotated[Settings, provided(Settings)]
-Submitting = Callable[[Sequence[queries.Query], Options], Awaitable[Response]]
+Trackers = Annotated[TrackerService, provided(TrackerService)]
 ACCEPTS: dict[str, Any] = {
     "status_code": 202,
     "response_model": models.Submission,
@@ -58,21 +60,42 @@ async def _submission(service: TaskService, tasks: Sequence[Task], status: int) 
     return StreamingResponse(pieces(), status, media_type="application/json")
 
 
+@dataclass
+class Submitting:
+    _parts: dict[type, Any]  # each further dependency would slow every search
+    _caller: Account
+    _wait: float
+    _key: str | None
+
+    async def __call__(self, asked: Sequence[queries.Query], options: Options) -> Response:
+        submitter = self._parts[Submitter]
+        return await self._answer(await submitter.accept(self._caller, asked, options, self._key))
+
+    async def again(self, old: Sequence[Task], options: Options, of: object) -> Response:
+        if tasks := await self._parts[Submitter].retry(self._caller, old, options, self._key, of):
+            return await self._answer(tasks)
+        raise ProblemError(409, "The batch has no failed task that has yet to be retried.")
+
+    async def _answer(self, tasks: list[Task]) -> Response:
+        tasks = await self._parts[Submitter].wait_for(tasks, self._wait) if self._wait else tasks
+        status = 200 if self._wait and all(task.is_finished for task in tasks) else 202
+        return await _submission(self._parts[TaskService], tasks, status)
+
+
 async def _submitting(
     request: Request,
     caller: Caller,
     wait: Annotated[float, Query(ge=0, le=60, description="Seconds to wait for the results.")] = 0,
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
 ) -> Submitting:
-    parts = request.app.state.parts  # each further dependency would slow every search
+    return Submitting(request.app.state.parts, caller, wait, idempotency_key)
 
-    async def submit(asked: Sequence[queries.Query], options: Options) -> Response:
-        tasks = await parts[Submitter].accept(caller, asked, options, idempotency_key)
-        tasks = await parts[Submitter].wait_for(tasks, wait) if wait else tasks
-        status = 200 if wait and all(task.is_finished for task in tasks) else 202
-        return await _submission(parts[TaskService], tasks, status)
 
-    return submit
+async def _retry_options(task: Task, access: Access, trackers: TrackerService) -> Options:
+    options = replace(task.request.options, rechecks=None)
+    if options.tracker and not await trackers.may_run(access, options.tracker, task.kind.name):
+        return replace(options, tracker=None)  # a former editor adds nothing to its history
+    return options
 
 
 async def _own_task(task_id: str, caller: Caller, tasks: Tasks) -> Task:
@@ -101,13 +124,19 @@ async def anchor_search(form: AnchorSearch, submit: Submit, settings: Config) ->
     return await submit([form.query()], form.options(settings))
 
 
+@routes.post("/page-links/search", **ACCEPTS)
+async def check_page(form: PageCheck, submit: Submit, settings: Config) -> Response:
+    """Make one task that reads a page's links to some targets, as a backlink's check does."""
+    return await submit([form.query()], form.options(settings))
+
+
 @routes.get("/tasks", response_model=models.Page[models.Task])
 async def list_tasks(
     asked: Annotated[TaskQuery, Query()], caller: Caller, tasks: Tasks
 ) -> Response:
-    """Your tasks, newest first."""
-    wanted = TaskFilter(caller.id, asked.state, asked.kind, asked.batch_id, asked.tag)
-    found, cursor = await tasks.page(wanted, asked.cursor, asked.limit)
+    """Your tasks, newest first unless `order` says otherwise."""
+    wanted = asked.of(caller.id)
+    found, cursor = await tasks.page(wanted, asked.cursor, asked.limit, asked.order == "oldest")
     return json_response(models.Page(items=await tasks.views(found), next_cursor=cursor))
 
 
@@ -133,19 +162,14 @@ async def cancel_task(task: OwnTask, tasks: Tasks) -> Response:
 
 @routes.post("/tasks/{task_id}/retry", **ACCEPTS)
 async def retry_task(
-    task: OwnTask,
-    submit: Submit,
-    access: Allowed,
-    trackers: Annotated[TrackerService, provided(TrackerService)],
+    task: OwnTask, submit: Submit, access: Allowed, trackers: Trackers
 ) -> Response:
     """Run a failed or cancelled task again, as a new task in a batch of its own."""
     if task.state not in ("failed", "cancelled"):
         detail = f"The task is {task.state}. Only a failed or cancelled one is retried."
         raise ProblemError(409, detail)
-    options = replace(task.request.options, batch_webhook_url=None, rechecks=None)
-    if options.tracker and not await trackers.may_run(access, options.tracker, task.kind.name):
-        options = replace(options, tracker=None)  # a former editor adds nothing to its history
-    return await submit([task.request.query], options)
+    options = replace(await _retry_options(task, access, trackers), batch_webhook_url=None)
+    return await submit.again([task], options, ([task.request.query], options))
 
 
 @routes.post("/tasks/{task_id}/redeliver", status_code=202, response_model=models.Task)
@@ -167,13 +191,30 @@ async def overview(
     return await overviews.of(caller, minutes)
 
 
+@batch_routes.get("/batches")
+async def list_batches(
+    asked: Annotated[Filters, Query()], caller: Caller, tasks: Tasks
+) -> models.Page[models.Batch]:
+    """Your batches that hold a task which passes the filters, newest first."""
+    return await tasks.batch_list(asked.of(caller.id), asked.cursor, asked.limit)
+
+
+@batch_routes.post("/batches/{batch_id}/retry", **ACCEPTS)
+async def retry_batch(
+    member: BatchMember, submit: Submit, tasks: Tasks, access: Allowed, trackers: Trackers
+) -> Response:
+    """Run its failed tasks again as one new batch, but for those that have been retried."""
+    options = await _retry_options(member, access, trackers)
+    return await submit.again(await tasks.left_to_retry(member), options, member.id)
+
+
 @batch_routes.get("/batches/{batch_id}")
 async def get_batch(member: BatchMember, tasks: Tasks) -> models.Batch:
     return await tasks.batches.of(member)
 
 
 @batch_routes.post("/batches/{batch_id}/cancel")
-async def cancel_batch(member: BatchMember, tasks: Tasks) -> models.Batch:
+async def cancel_batch(member: BatchMember, tasks: Tasks) -> models.CancelledBatch:
     """Cancel every task of the batch that has not finished."""
     return await tasks.cancel_batch(member)
 

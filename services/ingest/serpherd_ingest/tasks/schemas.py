@@ -2,6 +2,7 @@
 
 from itertools import product, zip_longest
 from typing import Annotated, Any, ClassVar, Literal
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec.structs import asdict
@@ -9,14 +10,16 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from serpherd.keywords import distinct
 from serpherd_core.domain.tasks.events import Options, Priority
-from serpherd_core.domain.tasks.kinds import KindName
-from serpherd_core.domain.tasks.queries import AnchorQuery, KeywordQuery, SearchOptions
-from serpherd_core.domain.tasks.task import State
+from serpherd_core.domain.tasks.queries import (
+    AnchorQuery,
+    BacklinkQuery,
+    KeywordQuery,
+    SearchOptions,
+)
 from serpherd_core.net.links import SCHEME, ascii_host, points_to
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.web.problems import invalid
 from serpherd_ingest import fields as f
-from serpherd_ingest.paging import Paging
 from serpherd_ingest.places import cities
 from serpherd_ingest.places.names import country_named
 
@@ -172,10 +175,11 @@ class AnchorSearch(HandlingFields, AnchorFields):
     """One task: find the links on a site whose text holds a key."""
 
 
-class TaskQuery(Paging):
-    state: Annotated[State, f.AnyCase] | None = None
-    kind: Annotated[Literal[KindName, "all"], f.AnyCase] | None = Field(
-        None, description="Without it, searches and anchor checks."
-    )
-    batch_id: str | None = Field(None, pattern=r"^[0-9a-f]{24}$")
-    tag: f.Tag | None = None
+class PageCheck(HandlingFields):
+    """One task: fetch a page once, and report its links to the targets."""
+
+    page: f.Page
+    targets: Annotated[list[f.PageOrSite], Field(min_length=1, max_length=100), f.OneOrMany]
+
+    def query(self) -> BacklinkQuery:
+        return BacklinkQuery(urlsplit(self.page).netloc, self.page, tuple(sorted({*self.targets})))

@@ -10,7 +10,7 @@ from serpherd_core.domain.fleet import Fleet
 from serpherd_core.domain.tasks import lifecycle
 from serpherd_core.domain.tasks.events import Entry
 from serpherd_core.domain.tasks.lifecycle import Rule
-from serpherd_core.domain.tasks.task import Task
+from serpherd_core.domain.tasks.task import State, Task
 from serpherd_core.domain.tasks.views import TaskView, event_view, task_view
 from serpherd_core.runtime import clock
 from serpherd_core.stores.answers import AnswerStore, in_parts
@@ -26,6 +26,7 @@ from serpherd_ingest.responses import or_404
 from serpherd_ingest.tasks.wait_reasons import lane_reason, own_reason
 
 EXPORT_PAGE = 250
+BATCH_PAGE = 50  # each batch's tasks are counted
 
 
 @dataclass
@@ -50,10 +51,12 @@ class TaskService:
 
     async def batch_member(self, owner: int, batch_id: str) -> Task:
         """The batch's first task, as it was created."""
-        is_id = ids.is_id(batch_id) and batch_id == ids.batch_of(batch_id)
-        entries = await self._events.entries.first_of_batch(batch_id) if is_id else ()
-        tasks = (await self._events.fold(entries)).values()
-        return or_404(next((task for task in tasks if task.request.owner == owner), None), "batch")
+        or_404(ids.is_id(batch_id) and batch_id == ids.batch_of(batch_id), "batch")
+        return or_404(await self._member(owner, batch_id), "batch")
+
+    async def _member(self, owner: int, batch_id: str) -> Task | None:
+        tasks = await self._events.fold(await self._events.entries.first_of_batch(batch_id))
+        return next((task for task in tasks.values() if task.request.owner == owner), None)
 
     async def views(self, tasks: Sequence[Task]) -> list[TaskView]:
         """One part's tasks, with their answers and the reason why each queued one waits."""
@@ -67,15 +70,15 @@ class TaskService:
         ]
 
     async def page(
-        self, wanted: TaskFilter, after: str | None, limit: int
+        self, wanted: TaskFilter, after: str | None, limit: int, oldest_first: bool
     ) -> tuple[list[Task], str | None]:
         """A page of large answers ends early."""
-        tasks, cursor = await self._load_page(wanted, after, limit)
+        tasks, cursor = await self._load_page(wanted, after, limit, oldest_first)
         first = next(in_parts(tasks), [])
         return first, first[-1].id if len(first) < len(tasks) else cursor
 
     async def _load_page(
-        self, wanted: TaskFilter, after: str | None, limit: int, oldest_first: bool = False
+        self, wanted: TaskFilter, after: str | None, limit: int, oldest_first: bool
     ) -> tuple[list[Task], str | None]:
         found = await self._lists.ids(wanted, after, limit + 1, oldest_first)
         task_ids, cursor = page_of(found, limit, str)
@@ -83,14 +86,33 @@ class TaskService:
         tasks = (loaded[each] for each in task_ids if each in loaded)
         return [task for task in tasks if wanted.state in (None, task.state)], cursor
 
-    async def batch_pages(self, member: Task) -> AsyncIterator[list[TaskView]]:
-        wanted, cursor = TaskFilter(member.request.owner, batch_id=ids.batch_of(member.id)), None
+    async def batch_list(
+        self, wanted: TaskFilter, after: str | None, limit: int
+    ) -> models.Page[models.Batch]:
+        limit = min(limit, BATCH_PAGE)
+        found = await self._lists.batch_ids(wanted, after, limit + 1)
+        batch_ids, cursor = page_of(found, limit, str)
+        members = [await self._member(wanted.owner, batch_id) for batch_id in batch_ids]
+        items = [await self.batches.of(member) for member in members if member]
+        return models.Page(items=items, next_cursor=cursor)
+
+    async def _of_batch(self, member: Task, state: State | None) -> AsyncIterator[list[Task]]:
+        wanted = TaskFilter(member.request.owner, state, batch_id=ids.batch_of(member.id))
+        cursor = None
         while True:
             tasks, cursor = await self._load_page(wanted, cursor, EXPORT_PAGE, oldest_first=True)
-            for part in in_parts(tasks):
-                yield await self.views(part)
+            yield tasks
             if not cursor:
                 return
+
+    async def batch_pages(self, member: Task) -> AsyncIterator[list[TaskView]]:
+        async for tasks in self._of_batch(member, None):
+            for part in in_parts(tasks):
+                yield await self.views(part)
+
+    async def left_to_retry(self, member: Task) -> list[Task]:
+        pages = self._of_batch(member, "failed")
+        return [task async for tasks in pages for task in tasks if not task.retried_by]
 
     async def history(self, task: Task) -> list[models.TaskEvent]:
         entries = await self._events.entries.of_tasks([task.id])
@@ -100,7 +122,9 @@ class TaskService:
     async def apply(self, rule: Rule, task: Task) -> Change:
         return or_404((await self._events.apply(rule, [task.id])).get(task.id), "task")
 
-    async def cancel_batch(self, member: Task) -> models.Batch:
+    async def cancel_batch(self, member: Task) -> models.CancelledBatch:
+        count = 0
         while task_ids := await self._pools.unfinished_ids(batch_id=ids.batch_of(member.id)):
-            await self._events.apply(lifecycle.cancel, task_ids)
-        return await self.batches.of(member)
+            changes = await self._events.apply(lifecycle.cancel, task_ids)
+            count += sum(bool(change.events) for change in changes.values())
+        return models.CancelledBatch(**dict(await self.batches.of(member)), newly_cancelled=count)

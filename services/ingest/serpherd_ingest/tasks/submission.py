@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import time
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,7 +12,7 @@ import msgspec
 
 from serpherd_core.domain import ids
 from serpherd_core.domain.tasks.events import Options
-from serpherd_core.domain.tasks.lifecycle import new_tasks
+from serpherd_core.domain.tasks.lifecycle import as_retries, new_tasks, note_retry
 from serpherd_core.domain.tasks.queries import Query
 from serpherd_core.domain.tasks.task import Task
 from serpherd_core.runtime import clock
@@ -45,27 +46,47 @@ class Submitter:
     async def accept(
         self, caller: Account, queries: Sequence[Query], options: Options, key: str | None
     ) -> list[Task]:
-        """Large requests take turns, or a few would take all memory and every connection."""
-        size = len(queries) * TASK_BYTES if len(queries) > SMALL_REQUEST else 0
-        async with self._memory.holding(caller.id, size):
-            return await self._accept(caller, queries, options, key)
+        async with self._turn(caller, len(queries)):
+            tasks = self._new(caller, queries, options)
+            return await self._store(caller, tasks, key, (queries, options))
 
-    async def _accept(
-        self, caller: Account, queries: Sequence[Query], options: Options, key: str | None
+    async def retry(
+        self, caller: Account, old: Sequence[Task], options: Options, key: str | None, of: object
     ) -> list[Task]:
-        tasks = new_tasks(caller.id, queries, options, clock.now(), self._settings.queue_seconds)
+        """Run tasks again, and link old and new. `of` tells this request from others."""
+        async with self._turn(caller, len(old)):
+            new = self._new(caller, [task.request.query for task in old], options)
+            tasks = await self._store(caller, as_retries(new, old), key, of)
+            await self._events.commit(
+                (task.request.retry_of, partial(note_retry, by=task.id))
+                for task in tasks
+                if task.request.retry_of
+            )
+        return tasks
+
+    def _turn(self, caller: Account, tasks: int) -> AbstractAsyncContextManager[object]:
+        """Large requests take turns, or a few would take all memory and every connection."""
+        return self._memory.holding(caller.id, tasks * TASK_BYTES if tasks > SMALL_REQUEST else 0)
+
+    def _new(self, caller: Account, queries: Sequence[Query], options: Options) -> list[Task]:
+        return new_tasks(caller.id, queries, options, clock.now(), self._settings.queue_seconds)
+
+    async def _store(
+        self, caller: Account, tasks: list[Task], key: str | None, asked: object
+    ) -> list[Task]:
+        """Gives the tasks, or those that an earlier request with this key made."""
         claim_key = None
         if key is not None:
-            own_key, batch_id = f"{caller.id}/{key}", ids.batch_of(tasks[0].id)
-            request = hashlib.sha256(msgspec.json.encode((queries, options))).hexdigest()
-            if earlier := await self._earlier(own_key, request):
-                return earlier
-            claim_key = partial(self._idempotency.add, own_key, request, batch_id)
+            own_key = f"{caller.id}/{key}"
+            request = hashlib.sha256(msgspec.json.encode(asked)).hexdigest()
+            if (earlier := await self._earlier(own_key, request)) or not tasks:
+                return earlier or []
+            claim_key = partial(self._idempotency.add, own_key, request, ids.batch_of(tasks[0].id))
         await self._quotas.check_room(caller, len(tasks))
         try:
             await self._events.create(tasks, first=claim_key)
         except DuplicateError:  # the same request, at the same time
-            return await self._accept(caller, queries, options, key)
+            return await self._store(caller, tasks, key, asked)
         return tasks
 
     async def wait_for(self, tasks: list[Task], seconds: float) -> list[Task]:

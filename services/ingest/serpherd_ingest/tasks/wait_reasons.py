@@ -24,7 +24,9 @@ def own_reason(task: Task, now: datetime) -> Reason | None:
     if task.not_before and task.not_before > now:
         if task.deferrals:
             return _reason("paced", f"{task.site} has shown captchas, so it is asked slowly.")
-        return _reason("retry", f"It will be tried again at {task.not_before:%Y-%m-%dT%H:%M:%SZ}.")
+        last = f"Its last try ended with {task.last_error}. " if task.last_error else ""
+        again = f"It will be tried again at {task.not_before:%Y-%m-%dT%H:%M:%SZ}."
+        return _reason("retry", last + again)
     return None
 
 
@@ -32,6 +34,8 @@ def lane_reason(lane: Lane, fleet: Fleet, now: datetime) -> Reason:
     engine = lane.engine
     if not any(server.can_serve(engine) for server in fleet.servers):
         return _reason("no_server", f"No active server serves {engine}. An admin can add one.")
+    if (limit := fleet.per_minute.get(engine)) == 0:
+        return _reason("engine_limit", f"An admin has paused {engine}.")
     if not (servers := eligible(lane, fleet.servers)):
         return _reason("servers_down", f"Every server that serves {engine} is out of rotation.")
     pace, rest_until, uses_proxies = outlook(
@@ -44,7 +48,7 @@ def lane_reason(lane: Lane, fleet: Fleet, now: datetime) -> Reason:
         return _reason("servers_resting", f"Every server is resting after captchas from {engine}.")
     if not any(server.free for server in servers):
         return _reason("servers_full", "Every server that can take it is full.")
-    if (limit := fleet.per_minute.get(engine)) is not None and (pace is None or limit <= pace):
+    if limit is not None and (pace is None or limit <= pace):
         return _reason("engine_limit", f"{engine} is limited to {limit} tasks a minute.")
     if pace is not None:
         return _reason(

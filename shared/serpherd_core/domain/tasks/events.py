@@ -42,6 +42,7 @@ class TaskCreated(Versioned, frozen=True):
     options: Options
     batch_size: int
     expires_at: datetime
+    retry_of: str | None = None
 
 
 class CacheHit(Versioned, frozen=True):
@@ -136,6 +137,12 @@ class TaskCancelled(Versioned, frozen=True):
     """The task's owner no longer wants it."""
 
 
+class TaskRetried(Versioned, frozen=True):
+    """The task had failed or been cancelled, and a new task runs it again."""
+
+    by: str
+
+
 class TaskSettled(Versioned, frozen=True):
     """The task's outcome has been counted in its batch and its tracker's history."""
 
@@ -173,6 +180,7 @@ Event = (
     | RetryScheduled
     | TaskFailed
     | TaskCancelled
+    | TaskRetried
     | TaskSettled
     | WebhookDelivered
     | WebhookFailed

@@ -30,6 +30,7 @@ class Kind(NamedTuple, Generic[Q]):
     success_needs_results: bool  # an engine that "succeeds" with nothing has usually shown a wall
     engine: Callable[[Q], str]  # what a server must serve to be given the task
     site: Callable[[Q], str]  # who would show a captcha
+    title: Callable[[Q], str]  # what people know it by
     subject: Callable[[Q], str]  # what lists find it by
     country: Callable[[Q], str | None]  # where its proxy should be
     canonical: Callable[[Q], Q]  # the spelling that all identical queries share
@@ -47,6 +48,7 @@ KEYWORD = Kind[KeywordQuery](
     success_needs_results=True,
     engine=lambda query: query.engine,
     site=lambda query: query.engine,
+    title=lambda query: query.keyword,
     subject=lambda query: subject_of(query.keyword),
     country=lambda query: query.country,
     canonical=lambda query: replace(query, keyword=canonical(query.keyword), location=None),
@@ -61,6 +63,7 @@ ANCHOR_TEXT = Kind[AnchorQuery](
     success_needs_results=False,
     engine=lambda _: "anchor_text",
     site=lambda query: query.domain,
+    title=lambda query: query.domain,
     subject=lambda query: site_key(query.domain),
     country=lambda _: None,
     canonical=lambda query: replace(query, anchor_key=key_set(query), known_pages=()),
@@ -76,6 +79,7 @@ BACKLINK = Kind[BacklinkQuery](
     success_needs_results=False,
     engine=lambda _: "backlink",
     site=lambda query: query.domain,
+    title=lambda query: query.page,
     subject=lambda query: site_key(query.domain),
     country=lambda _: None,
     canonical=lambda query: query,

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from serpherd_core.domain import ids
 from serpherd_core.domain.tasks import events as e
-from serpherd_core.domain.tasks.answers import ANSWERS, Answer, Status, narrow_answer
+from serpherd_core.domain.tasks.answers import ANSWERS, Answer, narrow_answer
 from serpherd_core.domain.tasks.events import Entry, Event
 from serpherd_core.domain.tasks.kinds import identity
 from serpherd_core.domain.tasks.queries import Query
-from serpherd_core.domain.tasks.task import Task, evolve, lacked_proxy
+from serpherd_core.domain.tasks.task import SILENCE, Task, cause_of, evolve, lacked_proxy
 from serpherd_core.domain.times import after
 
 Rule = Callable[[Task, datetime], list[Event]]
@@ -36,6 +36,15 @@ def new_tasks(
     return [
         Task(task_id, e.TaskCreated(owner, query, key, options, size, expires_at), now)
         for task_id, (key, query) in zip(task_ids, distinct.items(), strict=True)
+    ]
+
+
+def as_retries(tasks: Iterable[Task], old: Iterable[Task]) -> list[Task]:
+    """New tasks, each of which names the old one that it repeats."""
+    repeats = {identity(task.request.query): task.id for task in old}
+    return [
+        replace(task, request=replace(task.request, retry_of=repeats[task.request.identity]))
+        for task in tasks
     ]
 
 
@@ -170,9 +179,7 @@ def receive(task: Task, now: datetime, result: e.ResultReceived, delay: float) -
         failures = task.proxy_failures + 1 - FREE_REFUSALS
         again = after(now, backoff(task, failures, delay) if failures > 0 else 0)
         return [result, e.RetryScheduled(max(again, lease.proxies_rest_until or now))]
-    cause = "a captcha" if result.result_status == Status.CAPTCHA else "an error"
-    cause += f" ({result.reason})" if result.reason else ""
-    return [result, _retry_or_fail(task, now, lease.server_id, delay, cause)]
+    return [result, _retry_or_fail(task, now, lease.server_id, delay, cause_of(result))]
 
 
 def result_for(
@@ -205,7 +212,7 @@ def expire(task: Task, now: datetime, grace: float, delay: float) -> list[Event]
     expired = e.LeaseExpired(lease.id, lease.server_id)
     if task.is_finished:
         return [expired]
-    return [expired, _retry_or_fail(task, now, lease.server_id, delay, "no answer in time")]
+    return [expired, _retry_or_fail(task, now, lease.server_id, delay, SILENCE)]
 
 
 def _retry_or_fail(task: Task, now: datetime, server: int, delay: float, cause: str) -> Event:
@@ -230,6 +237,10 @@ def time_out(task: Task, now: datetime) -> list[Event]:
 
 def cancel(task: Task, now: datetime) -> list[Event]:
     return [] if task.is_finished else [e.TaskCancelled()]
+
+
+def note_retry(task: Task, now: datetime, by: str) -> list[Event]:
+    return [e.TaskRetried(by)] if (task.retried_by or "") < by else []
 
 
 def settle(task: Task, now: datetime) -> list[Event]:

@@ -17,6 +17,7 @@ State = Literal["queued", "running", "completed", "failed", "cancelled"]
 Phase = Literal["new", "ready", "sharing", "running", "completed", "failed", "cancelled"]
 QUEUED = ("new", "ready", "sharing")
 FINAL = ("completed", "failed", "cancelled")
+SILENCE = "no answer in time"
 
 
 class Lease(Struct, frozen=True):
@@ -53,6 +54,7 @@ class Task(Struct, frozen=True):
     rejections: int = 0
     proxy_failures: int = 0
     last_status: int | None = None
+    last_error: str | None = None
     last_proxy: int | None = None
     unsupported: str | None = None
 
@@ -62,6 +64,7 @@ class Task(Struct, frozen=True):
     cached: bool = False
     failure: e.TaskFailed | None = None
     settled: bool = False
+    retried_by: str | None = None
 
     # Its webhook
     deliver_at: datetime | None = None
@@ -167,7 +170,7 @@ def evolve(task: Task, event: e.Event, at: datetime) -> Task:
             lease = replace(cast(Lease, task.lease), proxies_rest_until=event.until)
             return replace(task, lease=lease)
         case e.LeaseExpired():
-            return replace(task, lease=None, offered_at=None)
+            return replace(task, lease=None, offered_at=None, last_error=SILENCE)
         case e.RetryScheduled():
             task = replace(task, not_before=event.not_before, avoid_server=event.avoid_server)
             return replace(task, phase="ready", deferrals=task.deferrals + (task.phase == "ready"))
@@ -175,6 +178,8 @@ def evolve(task: Task, event: e.Event, at: datetime) -> Task:
             return replace(_finish(task, "failed", at), failure=event)
         case e.TaskCancelled():
             return replace(task, phase="cancelled", finished_at=at)
+        case e.TaskRetried():
+            return replace(task, retried_by=event.by)
         case e.TaskSettled():
             return replace(task, settled=True)
         case e.TaskCreated() | e.LeaseAbandoned():
@@ -188,6 +193,11 @@ def lacked_proxy(lease: Lease, result: e.ResultReceived) -> bool:
     denied = lease.proxies_rest_until is not None and lease.proxy_id is None
     has_failed = result.answer is None and result.result_status != Status.CAPTCHA
     return has_failed and (denied or result.proxy_failed)
+
+
+def cause_of(result: e.ResultReceived) -> str:
+    cause = "a captcha" if result.result_status == Status.CAPTCHA else "an error"
+    return f"{cause} ({result.reason})" if result.reason else cause
 
 
 def _dispatched(task: Task, event: e.TaskDispatched, at: datetime) -> Task:
@@ -212,6 +222,7 @@ def _received(task: Task, event: e.ResultReceived, at: datetime) -> Task:
         return task
     if event.answer:
         return replace(_finish(task, "completed", at), answer=event.answer)
+    task = replace(task, last_error=cause_of(event))
     if lease and lacked_proxy(lease, event):
         return replace(task, searched=task.searched - 1, proxy_failures=task.proxy_failures + 1)
     captchas = task.captchas + (event.result_status == Status.CAPTCHA)
@@ -222,6 +233,7 @@ def _refused(task: Task, event: e.DispatchRefused) -> Task:
     task = replace(task, lease=None)
     if task.is_finished:
         return task
+    task = replace(task, last_error=f"a refusal ({event.reason or event.refusal})")
     if event.refusal == "unsupported":
         refused_by = tuple(sorted({*task.refused_by, event.server_id}))
         task = replace(task, refused_by=refused_by, unsupported=event.reason)

@@ -42,6 +42,8 @@ class TaskView(Struct):
     scraped_at: datetime | None
     error: models.Reason | None
     waiting: models.Reason | None
+    retry_of: str | None
+    retried_by: str | None
 
 
 # For each kind, `TaskView` with the fields of its query added.
@@ -74,6 +76,8 @@ def task_view(task: Task, waiting: models.Reason | None = None) -> TaskView:
         scraped_at=answer.scraped_at if answer else None,
         error=models.Reason(code=failure.code, message=failure.message) if failure else None,
         waiting=waiting,
+        retry_of=task.request.retry_of,
+        retried_by=task.retried_by,
     )
 
 
@@ -99,6 +103,9 @@ def batch_view(
         finished=is_done,
         created_at=member.created_at,
         finished_at=last_end if is_done else None,
+        kind=member.kind.name,
+        first=member.kind.title(member.request.query),
+        tags=list(member.request.options.tags),
     )
 
 

@@ -1,0 +1,1 @@
+"""The formats of SerpApi, Serper and SearXNG, as translations onto ordinary tasks."""

@@ -1,0 +1,82 @@
+"""Makes ordinary tasks of what a caller asked for, and waits for them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from serpherd_core.domain.tasks.events import Options
+from serpherd_core.domain.tasks.kinds import identity
+from serpherd_core.domain.tasks.queries import KeywordQuery
+from serpherd_core.domain.tasks.task import Task
+from serpherd_core.domain.tasks.views import TaskView
+from serpherd_core.runtime.settings import Settings
+from serpherd_core.stores.event_log import EventLog
+from serpherd_core.stores.pools import PoolStore
+from serpherd_core.web.problems import ProblemError, invalid, retry_later
+from serpherd_ingest.accounts.credentials import Account
+from serpherd_ingest.compat.asking import Asked
+from serpherd_ingest.tasks.schemas import HandlingFields, SearchFields
+from serpherd_ingest.tasks.service import TaskService
+from serpherd_ingest.tasks.submission import Submitter
+
+PAGE = 10
+
+
+@dataclass
+class Searches:
+    _settings: Settings
+    _submitter: Submitter
+    _tasks: TaskService
+    _events: EventLog
+    _pools: PoolStore
+
+    async def run(
+        self, caller: Account, asked: Asked, tag: str, metadata: dict[str, Any] | None = None
+    ) -> list[TaskView]:
+        """A task for each engine. Unless the caller will poll, at least one has finished."""
+        max_age = 0 if asked.is_fresh else None
+        if len(str(metadata).encode()) > 2000:
+            raise ProblemError(400, "The parameters are too long.")
+        handling = HandlingFields(tags=[tag], metadata=metadata, max_age=max_age)
+        queries, options = self._queries(asked), handling.options(self._settings)
+        tasks = await self._under_way(caller, queries, options)
+        tasks = tasks or await self._submitter.accept(caller, queries, options, None)
+        if asked.is_async:
+            return await self._tasks.views(tasks)
+        seconds = self._settings.compat_wait_seconds
+        tasks = await self._submitter.wait_for(tasks, seconds)
+        views = await self._tasks.views(tasks)
+        if not any(task.is_finished for task in tasks):
+            why = views[0].waiting.message if views[0].waiting else "A worker is still at it."
+            detail = f"The search has not finished after {seconds:g} seconds. {why}"
+            raise retry_later(504, f"{detail} It goes on: send the same request again.", 1)
+        return views
+
+    def _queries(self, asked: Asked) -> list[KeywordQuery]:
+        form = SearchFields(
+            keywords=[asked.keyword],
+            engines=asked.engines or ["google"],
+            devices=[asked.device],
+            result_num=-(-asked.end // PAGE) * PAGE,  # whole pages, so that more searches are alike
+            search_image=asked.section == "images",
+            search_youtube=asked.section == "videos",
+            **asked.model_dump(include={"language", "country", "location", "geo_location"}),
+        )
+        try:
+            return form.queries(self._settings)
+        except ProblemError as error:
+            field, cause = error.errors[0]
+            raise invalid((asked.name_of(field.partition("[")[0]) or field, cause)) from None
+
+    async def _under_way(
+        self, caller: Account, queries: Sequence[KeywordQuery], options: Options
+    ) -> list[Task]:
+        """The task of this same request, if it is a retry.
+
+        Any other task shares a running scrape by itself, but one that must be fresh would not.
+        """
+        if options.max_age != 0:
+            return []
+        found = await self._pools.own_identical(caller.id, identity(queries[0]))
+        tasks = (await self._events.load(found)).values()
+        return [task for task in tasks if task.request.options == options][:1]
