@@ -10,7 +10,7 @@ import time
 from bench.speed.fake_peers import STALL_SECONDS
 from bench.speed.fleet import FakeFleet
 from bench.speed.load import Load, new_keywords
-from bench.speed.plan import REQUEST_KEYWORDS, SERVERS
+from bench.speed.plan import FILL_KEYWORDS, SERVERS
 from bench.speed.record import BenchRecord
 from bench.speed.store_probe import StoreProbe
 from bench.speed.tally import BadRunError
@@ -58,7 +58,7 @@ class BacklogBench:
     async def _top_up(self, size: int) -> int:
         missing = max(0, size - await self._probe.waiting())
         for done in range(0, missing, FILL_STEP):
-            await self._load.submit(new_keywords(min(FILL_STEP, missing - done)))
+            await self._load.submit(new_keywords(min(FILL_STEP, missing - done)), FILL_KEYWORDS)
             await self._probe.until_in_lanes()
         return missing
 
@@ -100,9 +100,9 @@ class BacklogBench:
         while (elapsed := time.perf_counter() - began) < seconds:
             if len(samples) <= MEMORY_SAMPLES * elapsed / seconds:
                 samples.append(meter.megabytes())
-            if len(tally.delivered) - added >= REQUEST_KEYWORDS:
-                await self._load.request(new_keywords(REQUEST_KEYWORDS))
-                added += REQUEST_KEYWORDS
+            if len(tally.delivered) - added >= FILL_KEYWORDS:
+                await self._load.request(new_keywords(FILL_KEYWORDS))
+                added += FILL_KEYWORDS
             else:
                 await asyncio.sleep(0.1)
         rate = len(tally.delivered) / elapsed

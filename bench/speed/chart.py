@@ -8,7 +8,6 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bench.speed.plan import SERVERS
 from bench.speed.record import BenchRecord
 from bench.speed.report import NAMES
 from bench.speed.stats import figure
@@ -40,24 +39,16 @@ def draw(record: BenchRecord, path: Path) -> None:
 
 
 def _panels(record: BenchRecord) -> dict[str, list[Bar]]:
-    plan, runs = record.plan, record.runs
-
     def systems(measure: str) -> list[Bar]:
-        return [Bar(name, runs(measure, system), system) for system, name in NAMES.items()]
+        return [Bar(NAMES[name], each, name) for name, each in record.by_system(measure).items()]
 
     return {
-        "Uncached tasks a second": systems("uncached"),
-        "Cached tasks a second": systems("cached"),
+        "100 keywords a request, a second": systems("uncached"),
+        "The same, cached": systems("cached"),
+        "The same, with results of 60 KB": systems("large"),
+        "One keyword a request, a second": systems("single"),
         "A lone task, ms (less is better)": systems("lone ms"),
-        "Tasks a second, by tasks waiting": [
-            Bar(f"{plan.small_backlog:,}", runs("small backlog")),
-            Bar(f"{plan.backlog:,}", runs("backlog")),
-        ],
-        "Tasks a second, by servers": [
-            Bar(str(SERVERS), runs("few servers")),
-            Bar(str(plan.servers), runs("many servers")),
-        ],
-        "CPU ms for an uncached task": [Bar(*e) for e in record.group("uncached cpu ms").items()],
+        "A cached request that waits, ms": systems("wait ms"),
     }
 
 

@@ -5,9 +5,13 @@ import itertools
 import math
 import time
 from collections import Counter, deque
-from contextlib import suppress
-from typing import Self
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from secrets import token_hex
+from typing import Any, Self
+from urllib.parse import urlsplit
 
+import aiohttp
 import msgspec
 from msgspec import Struct
 
@@ -52,7 +56,7 @@ class FakePeers:
         self.tally = Tally()
         self._port = free_port()
         self._poster = Poster(self._fault)
-        self._pages = itertools.cycle(result_pages())
+        self._pages: Iterator[bytes] = itertools.cycle(result_pages())
         self._limits: dict[bytes, int] = {}
         self._busy: Counter[bytes] = Counter()
         self._held: deque[tuple[bytes, Dispatch]] = deque()
@@ -81,6 +85,26 @@ class FakePeers:
         paths = [f"/{slots}/{number}" for number in range(count)]
         self._limits |= {f"{path}/search".encode(): slots for path in paths}
         return [http_url(LOOPBACK, self._port) + path for path in paths]
+
+    async def pull(self, server: str, url: str, secret: str) -> None:
+        """Be that server's worker, by asking `url` for its tasks."""
+        path, poll = f"{urlsplit(server).path}/search".encode(), {"worker": "bench", "url": url}
+        tasks: list[dict[str, Any]] = []
+        async with aiohttp.ClientSession(headers={"authorization": f"Bearer {secret}"}) as http:
+            while True:
+                answers = [{"lease_id": task["lease_id"], "status": 202} for task in tasks]
+                async with http.post(f"{url}/pull", json=poll | {"answers": answers}) as reply:
+                    tasks = [each["task"] for each in (await reply.json())["dispatches"]]
+                for task in tasks:
+                    self._take(path, msgspec.convert(task, Dispatch))
+
+    @contextmanager
+    def large_results(self) -> Iterator[None]:
+        """Each is 60 KB, and differs from all the others, since identical ones are stored once."""
+        usual, pages = self._pages, itertools.cycle(result_pages(32, snippet_words=950))
+        self._pages = (b'{"id":"%b",%b' % (token_hex().encode(), page[1:]) for page in pages)
+        yield
+        self._pages = usual
 
     def begin(self, task_seconds: float = 0, allowance: float = math.inf) -> Tally:
         """Start a run's tally. Tasks past the allowance are held, and keep their slots."""

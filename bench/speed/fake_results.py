@@ -8,12 +8,12 @@ RESULTS = 10
 SYLLABLES = [a + b for a in "bcdfghklmnprstvw" for b in ("a", "e", "i", "o", "u", "er", "in", "al")]
 
 
-def result_pages(count: int = 256) -> list[bytes]:
-    """Each is the JSON of one `search_data`, of about 3 KB."""
+def result_pages(count: int = 256, snippet_words: int = 24) -> list[bytes]:
+    """Each is the JSON of one `search_data`, of about 3 KB with the usual snippets."""
     rng = random.Random(0)
     vocabulary = ["".join(rng.choices(SYLLABLES, k=rng.randint(1, 4))) for _ in range(3000)]
     weights = [1 / rank for rank in range(1, len(vocabulary) + 1)]  # Zipf's law
-    text = iter(rng.choices(vocabulary, weights, k=count * RESULTS * 40))
+    text = iter(rng.choices(vocabulary, weights, k=count * RESULTS * (snippet_words + 16)))
 
     def words(number: int, between: str = " ") -> str:
         return between.join(next(text) for _ in range(number))
@@ -23,7 +23,7 @@ def result_pages(count: int = 256) -> list[bytes]:
             "position": position,
             "title": words(8).title(),
             "link": f"https://www.{words(2, '')}.example/{words(4, '-')}",
-            "snippet": words(24).capitalize() + ".",
+            "snippet": words(snippet_words).capitalize() + ".",
         }
 
     return [

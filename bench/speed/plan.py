@@ -7,23 +7,26 @@ from pathlib import Path
 
 from msgspec import Struct
 
-PARTS = ("uncached", "cached", "lone", "slots", "servers", "accept", "backlog")
-SYSTEMS = ("relay", "celery", "serpherd")
-POOLS = ("prefork:2", "prefork:4", "prefork:8", "threads:4", "threads:16")
+SHARED_PARTS = ("uncached", "cached", "single", "lone", "wait", "large")
+PARTS = (*SHARED_PARTS, "slots", "servers", "users", "accept", "backlog")
+SYSTEMS = ("relay", "celery", "serpherd")  # Serpherd always runs
+POOLS = ("prefork:4", "threads:16")
 SERVERS = 2
-REQUEST_KEYWORDS = 1000
+BULK_KEYWORDS, FILL_KEYWORDS = 100, 1000  # in each request
+SINGLE_CLIENTS = 32
+USERS_SERVERS = 100
 
 SIZES = {
     "runs": (3, "runs of each measure"),
     "slots": (200, "slots in all, shared evenly by two servers"),
-    "tasks": (10_000, "tasks in an uncached or cached run"),
-    "celery_tasks": (2000, "the same for Celery, which takes longer"),
-    "trial_tasks": (500, "tasks for each pool in Celery's trial"),
-    "warm_tasks": (500, "tasks that warm a system up"),
+    "tasks": (4000, "tasks in a run; half as many if they come singly or have large results"),
+    "celery_tasks": (800, "the same for Celery, which takes longer"),
+    "warm_tasks": (300, "tasks that warm a system up"),
     "lone_tasks": (40, "lone tasks in a run"),
     "slot_rounds": (8, "1-second tasks measured for each slot"),
     "servers": (500, "servers in the large fleet"),
-    "window_tasks": (5000, "tasks timed in a run of `servers` or `backlog`"),
+    "users": (300, "users who share 100 servers"),
+    "window_tasks": (3000, "tasks timed in a run of `servers`, `users` or `backlog`"),
     "small_backlog": (10_000, "tasks waiting in the small backlog"),
     "backlog": (1_000_000, "tasks waiting in the large backlog"),
     "idle_seconds": (20, "length of an idle run; three of 20 cover one sweep"),
@@ -38,11 +41,11 @@ class BenchPlan(Struct, frozen=True):
     slots: int
     tasks: int
     celery_tasks: int
-    trial_tasks: int
     warm_tasks: int
     lone_tasks: int
     slot_rounds: int
     servers: int
+    users: int
     window_tasks: int
     small_backlog: int
     backlog: int
@@ -80,7 +83,9 @@ def read_plan(arguments: Sequence[str] | None = None) -> BenchPlan:
         kind = _list_of("|".join(names), f"one of {', '.join(names)}")
         add(flag, type=kind, default=",".join(names), help="a comma list")
     pools = _list_of(r"(prefork|threads):[1-9]\d{0,2}", "a pool such as prefork:4 or threads:16")
-    add("--celery-pool", type=pools, default=",".join(POOLS), help="naming one skips the trial")
+    add(
+        "--celery-pool", type=pools, default=",".join(POOLS), help="the best at each measure counts"
+    )
     for name, (default, meaning) in SIZES.items():
         add(f"--{name.replace('_', '-')}", type=_count, default=default, metavar="N", help=meaning)
     add("--soak-minutes", type=float, default=10, help="load on the large backlog; 0 skips it")

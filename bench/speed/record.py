@@ -5,6 +5,7 @@ import platform
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from statistics import median
 
 import msgspec
 import psutil
@@ -26,13 +27,22 @@ def this_machine() -> str:
 class BenchRecord(Struct):
     plan: BenchPlan
     machine: str = field(default_factory=this_machine)
-    celery_pool: str | None = None
     # By system, then by measure, a value for each run. A measure may be `group/name`.
     figures: dict[str, dict[str, list[float]]] = {}
     failures: list[str] = []
 
     def runs(self, measure: str, system: str = "serpherd") -> list[float]:
         return self.figures.get(system, {}).get(measure, [])
+
+    def best_celery(self, measure: str) -> str:
+        """The pool that did best at this measure. Of a time, less is better."""
+        pools = [name for name in self.figures if "celery" in name and self.runs(measure, name)]
+        best = min if measure.endswith(" ms") else max
+        return best(pools, key=lambda name: median(self.runs(measure, name)), default="celery")
+
+    def by_system(self, measure: str) -> dict[str, list[float]]:
+        names = {"serpherd": "serpherd", "celery": self.best_celery(measure), "relay": "relay"}
+        return {system: self.runs(measure, name) for system, name in names.items()}
 
     def group(self, group: str, system: str = "serpherd") -> dict[str, list[float]]:
         measures = self.figures.get(system, {}).items()

@@ -8,7 +8,7 @@ from bench.speed.record import BenchRecord
 from bench.speed.stats import figure, growth, spread
 
 NAMES = {"serpherd": "Serpherd", "celery": "Celery", "relay": "Relay"}
-KINDS = ("uncached", "cached")
+KINDS = ("uncached", "cached", "single", "lone")
 
 Columns = Mapping[str, Mapping[str, Sequence[float]]]
 
@@ -18,27 +18,21 @@ def report(record: BenchRecord) -> str:
 
 
 def _sections(record: BenchRecord) -> Iterator[str]:
-    systems = {system: name for system, name in NAMES.items() if system in record.figures}
     yield f"{record.machine}. Medians, with the lowest and the highest run in brackets."
     if record.plan.profile:
         yield "py-spy was recording, so Serpherd's rates are lower than they would be."
     yield _table(
-        ("Measure", *systems.values(), "Target", "Result"),
+        ("Measure", *NAMES.values(), "Target", "Result"),
         [
-            (row.title, *(spread(row.runs.get(s, ())) for s in systems), row.target, row.verdict)
+            (row.title, *(spread(row.runs.get(s, ())) for s in NAMES), row.target, row.verdict)
             for row in targets.rows(record)
         ],
     )
-    if record.celery_pool:
-        yield f"Celery ran with the pool {record.celery_pool}."
-    trial = {kind: record.group(f"trial {kind}", "celery") for kind in KINDS}
-    yield _medians("Celery's trial, tasks a second", trial)
-    cpu = {
-        f"{name} {kind}": record.group(f"{kind} cpu ms", system)
-        for system, name in systems.items()
-        for kind in KINDS
-    }
-    yield _medians("CPU ms for each task", cpu, total=True)
+    for title, group in (("CPU ms", "cpu ms"), ("Calls to a store", "calls")):
+        ours = {kind: record.group(f"{kind} {group}") for kind in KINDS}
+        pools = {kind: record.best_celery("lone ms" if kind == "lone" else kind) for kind in KINDS}
+        theirs = {f"{kind}, {p}": record.group(f"{kind} {group}", p) for kind, p in pools.items()}
+        yield _medians(f"{title} for each task", ours | theirs, total=True)
     stored = {kind: record.group(f"{kind} bytes") for kind in KINDS}
     yield _medians("Bytes for each task", stored | {"waiting": record.group("backlog bytes")})
     yield _medians("Idle CPU", {"% of a core": record.group("idle cpu %")})

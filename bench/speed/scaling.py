@@ -1,5 +1,6 @@
-"""Measures how Serpherd scales: busy slots, many servers and a large request."""
+"""Measures how Serpherd scales: busy slots, many servers, many users and a large request."""
 
+import itertools
 import math
 import time
 
@@ -7,7 +8,7 @@ import msgspec
 
 from bench.speed.fleet import FakeFleet
 from bench.speed.load import Load, new_keywords
-from bench.speed.plan import SERVERS
+from bench.speed.plan import SERVERS, USERS_SERVERS
 from bench.speed.record import BenchRecord
 from bench.speed.stats import busy_share
 from bench.speed.store_probe import StoreProbe
@@ -17,13 +18,28 @@ TASK_SECONDS = 1
 REQUEST_SIZES = (1000, 10_000)
 
 
-async def slots(load: Load, record: BenchRecord) -> None:
+async def slots(load: Load, fleet: FakeFleet, record: BenchRecord) -> None:
     plan = record.plan
     for _ in range(plan.runs):
-        keywords = new_keywords(plan.slots * (plan.slot_rounds + 2))
-        tally = (await load.run(keywords, task_seconds=TASK_SECONDS))[1]
-        record.add("slots busy %", 100 * busy_share(tally.starts, TASK_SECONDS, plan.slots))
-        await load.meter().until_quiet()
+        for way in ("pulled", "pushed"):
+            await fleet.replace(SERVERS, plan.slots // SERVERS, pull=way == "pulled")
+            await load.warm_up(plan.warm_tasks)
+            keywords = new_keywords(plan.slots * (plan.slot_rounds + 2))
+            tally = (await load.run(keywords, task_seconds=TASK_SECONDS))[1]
+            record.add(f"{way} busy %", 100 * busy_share(tally.starts, TASK_SECONDS, plan.slots))
+            await load.meter().until_quiet()
+
+
+async def users(load: Load, fleet: FakeFleet, record: BenchRecord) -> None:
+    """Compare one user with many, who send the same requests between them."""
+    plan, everyone = record.plan, await fleet.add_users(record.plan.users)
+    await fleet.replace(USERS_SERVERS, math.ceil(plan.slots / USERS_SERVERS))
+    await load.warm_up(plan.warm_tasks)
+    each = max(2, plan.window_tasks // plan.users)
+    for _ in range(plan.runs):
+        for measure, keys in (("many users", everyone), ("one user", [load.system.key])):
+            load.keys = itertools.cycle(keys)
+            record.add(measure, await load.rate(new_keywords(plan.window_tasks), each=each))
 
 
 async def servers(load: Load, fleet: FakeFleet, record: BenchRecord) -> None:

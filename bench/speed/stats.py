@@ -1,6 +1,6 @@
 """Pure functions that compute and format the benchmark's statistics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from statistics import median
 
 
@@ -25,11 +25,6 @@ def growth(samples: Sequence[float]) -> float:
     """How far the last fifth lies above the second: 0.1 is 10%. The first fifth is warm-up."""
     fifth = max(1, len(samples) // 5)
     return median(samples[-fifth:]) / median(samples[fifth : 2 * fifth] or samples) - 1
-
-
-def best_pool(trial: Mapping[str, tuple[float, float]]) -> str:
-    """The Celery pool with the highest product of its uncached and cached rates."""
-    return max(trial, key=lambda pool: trial[pool][0] * trial[pool][1])
 
 
 def figure(value: float) -> str:

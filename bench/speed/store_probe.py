@@ -1,12 +1,14 @@
-"""Reads sizes and counts from MongoDB and Redis. The other stores keep nothing per idle task."""
+"""Reads sizes and counts from the stores."""
 
 import asyncio
 from typing import Any, Self
 
 from pymongo import AsyncMongoClient
 from redis.asyncio import Redis
+from sqlalchemy import text
 
 from serpherd_cli.stack import StoreUrls
+from serpherd_core.stores.mysql import MySQL
 
 
 class StoreProbe:
@@ -14,6 +16,7 @@ class StoreProbe:
         self._mongo: AsyncMongoClient[dict[str, Any]] = AsyncMongoClient(urls.mongo_url)
         self._database = self._mongo.get_default_database()
         self._redis = Redis.from_url(urls.redis_url)
+        self._mysql = MySQL(urls.mysql_url)
 
     async def __aenter__(self) -> Self:
         return self
@@ -21,6 +24,7 @@ class StoreProbe:
     async def __aexit__(self, *_: object) -> None:
         await self._mongo.close()
         await self._redis.aclose()
+        await self._mysql.close()
 
     async def sizes(self) -> dict[str, int]:
         """Bytes of Serpherd's documents, of their compressed files and indexes, and in Redis."""
@@ -32,8 +36,14 @@ class StoreProbe:
             "in Redis": (await self._redis.info("memory"))["used_memory"],
         }
 
-    async def empty_cache(self) -> None:
-        await self._redis.flushdb()
+    async def calls(self) -> dict[str, int]:
+        """How many requests each has had, or statements for MySQL."""
+        ((_, statements),) = await self._mysql.read(text("SHOW GLOBAL STATUS LIKE 'Questions'"))
+        return {
+            "mongodb": (await self._mongo.admin.command("serverStatus"))["network"]["numRequests"],
+            "mysql": int(statements),
+            "redis": (await self._redis.info("stats"))["total_reads_processed"],
+        }
 
     async def until_in_lanes(self) -> None:
         """Wait until cache_gate has seen every accepted task."""

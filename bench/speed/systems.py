@@ -1,11 +1,10 @@
 """Starting each of the three systems on the running stores."""
 
 import os
-import secrets
 import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
@@ -20,6 +19,7 @@ from serpherd_cli.stack.services import SERVICES
 from serpherd_cli.stack.stack import Stack
 from serpherd_cli.stack.stores import StorePrograms
 from serpherd_cli.stack.supervisor import Supervisor
+from serpherd_core.runtime.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 RIVALS = "bench.speed.rivals"
@@ -32,7 +32,7 @@ class System:
     name: str
     url: str
     pids: dict[str, list[int]]
-    headers: dict[str, str] = field(default_factory=dict)
+    key: str = "none"
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,14 @@ async def serpherd(testbed: Testbed) -> AsyncIterator[tuple[System, FakeFleet]]:
     stack = Stack(testbed.folder / "serpherd", port=None, workers=0, stores=testbed.stores)
     async with stack, httpx.AsyncClient(trust_env=False, timeout=60) as admin:
         info = stack.info
-        admin.base_url, admin.headers = httpx.URL(info.api_url), _bearer(info.api_key)
-        fleet = FakeFleet(admin, testbed.peers)
+        admin.base_url = httpx.URL(info.api_url)
+        admin.headers["authorization"] = f"Bearer {info.api_key}"
+        names = {n.removeprefix("SERPHERD_").lower(): value for n, value in stack.env.items()}
+        fleet = FakeFleet(admin, testbed.peers, Settings(**names))
         await fleet.replace(SERVERS, testbed.slots // SERVERS)
         pids = {name: info.pids[name] for name in SERVICES}
-        yield System("serpherd", info.api_url, pids, _bearer(await _users_key(admin))), fleet
+        (key,) = await fleet.add_users(1)
+        yield System("serpherd", info.api_url, pids, key), fleet
 
 
 @asynccontextmanager
@@ -68,7 +71,7 @@ async def celery(testbed: Testbed, pool: str) -> AsyncIterator[System]:
         f"--prefetch-multiplier={PREFETCH // int(size)}",
         *("--without-gossip", "--without-mingle", "--without-heartbeat"),
     )
-    async with _rival(testbed, "celery", port, front=front, worker=worker) as system:
+    async with _rival(testbed, f"celery {pool}", port, front=front, worker=worker) as system:
         yield system
 
 
@@ -93,23 +96,10 @@ async def _rival(
         "BENCH_SLOTS": str(slots),
     }
     programs = [Program(n, (sys.executable, "-m", *m), env, port) for n, m in modules.items()]
-    async with open_folder(testbed.folder / name) as folder:
+    async with open_folder(testbed.folder / str(port)) as folder:
         supervisor = Supervisor(folder, lambda: None)
         try:
             await supervisor.start(*programs)
             yield System(name, http_url(LOOPBACK, port), {n: supervisor.pids(n) for n in modules})
         finally:
             await supervisor.stop()
-
-
-def _bearer(key: str) -> dict[str, str]:
-    return {"authorization": f"Bearer {key}"}
-
-
-async def _users_key(admin: httpx.AsyncClient) -> str:
-    """Make an ordinary user's API key, since an admin's requests skip the quotas."""
-    login = {"email": "bench@example.com", "password": secrets.token_hex(12)}
-    (await admin.post("/users", json=login)).raise_for_status()
-    token = (await admin.post("/auth/login", json=login)).raise_for_status().json()["access_token"]
-    made = await admin.post("/me/api-keys", json={}, headers=_bearer(token))
-    return str(made.raise_for_status().json()["key"])

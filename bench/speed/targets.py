@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bench.speed.plan import SERVERS
+from bench.speed.plan import SERVERS, USERS_SERVERS
 from bench.speed.record import BenchRecord
 from bench.speed.stats import growth, ratio
 from serpherd_cli.stack.services import SERVICES
@@ -23,7 +23,10 @@ class Target(NamedTuple):
         return f"{word}: {self.form.format(value)}"
 
 
-FASTER = Target("5 × Celery", "{:.2f} ×", least=5)
+def faster(times: int) -> Target:
+    return Target(f"{times} × Celery", "{:.2f} ×", least=times)
+
+
 LONE = Target("at most 1.5 × Celery", "{:.2f} ×", most=1.5)
 BUSY = Target("95%", "{:.1f}%", least=95)
 BACKLOG = Target("90% of the row above", "{:.1%}", least=0.9)
@@ -53,16 +56,25 @@ def _timed(record: BenchRecord) -> Iterator[Row]:
     def row(
         title: str, measure: str, target: Target | None = None, against: list[float] | None = None
     ) -> Row:
-        each = {system: runs(measure, system) for system in record.figures}
+        each = record.by_system(measure)
         if not target:
             return Row(title, each, "", "")
         value = ratio(runs(measure), [1] if against is None else against)
         return Row(title, each, target.words, target.verdict(value))
 
-    yield row("Uncached tasks a second", "uncached", FASTER, runs("uncached", "celery"))
-    yield row("Cached tasks a second", "cached", FASTER, runs("cached", "celery"))
-    yield row("A lone task, median ms", "lone ms", LONE, runs("lone ms", "celery"))
-    yield row(f"Slots kept busy, % of {plan.slots}", "slots busy %", BUSY)
+    for title, measure, target in (
+        ("100 keywords a request, tasks a second", "uncached", faster(5)),
+        ("The same, cached", "cached", faster(6)),
+        ("100 keywords a request, results of 60 KB", "large", None),
+        ("One keyword a request, 32 at once", "single", faster(4)),
+        ("A lone task, median ms", "lone ms", LONE),
+        ("A cached request that waits, median ms", "wait ms", None),
+    ):
+        yield row(title, measure, target, record.by_system(measure)["celery"])
+    for way in ("pushed", "pulled"):
+        yield row(f"Slots kept busy, % of {plan.slots}, {way}", f"{way} busy %", BUSY)
+    yield row(f"Tasks a second, one user on {USERS_SERVERS} servers", "one user")
+    yield row(f"Tasks a second, {plan.users} users", "many users")
     yield row(f"Tasks a second, {SERVERS} servers", "few servers")
     yield row(f"Tasks a second, {plan.servers} servers", "many servers", FLEET, runs("few servers"))
     yield row("Accepting 1,000 tasks, s", "accept 1000 s")

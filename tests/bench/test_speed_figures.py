@@ -4,7 +4,7 @@ from bench.speed import targets
 from bench.speed.plan import read_plan
 from bench.speed.record import BenchRecord
 from bench.speed.report import report
-from bench.speed.stats import best_pool, busy_share, growth, spread
+from bench.speed.stats import busy_share, growth, spread
 from bench.speed.tally import BadRunError, Tally
 
 
@@ -34,15 +34,13 @@ def test_spread_is_the_median_and_the_extremes():
     assert (spread([0.5]), spread([])) == ("0.50", "")
 
 
-def test_the_best_pool_is_best_in_proportion():
-    assert best_pool({"prefork:4": (150, 400), "threads:4": (100, 500)}) == "prefork:4"
-
-
-def test_targets_are_judged_on_medians_and_in_the_right_direction():
-    ours = {"uncached": [1, 500, 501], "cached": [1990, 1996, 9000], "lone ms": [31]}
-    theirs = {"uncached": [100], "cached": [400], "lone ms": [20]}
-    found = verdicts(serpherd=ours, celery=theirs)
-    assert found == ["met: 5.00 ×", "missed: 4.99 ×", "missed: 1.55 ×"]
+def test_targets_are_judged_on_medians_against_the_best_pool_at_each():
+    ours = {"uncached": [1, 500, 501], "cached": [1990, 2396, 9000], "lone ms": [31]}
+    pools = {
+        "celery threads:16": {"uncached": [100], "cached": [300], "lone ms": [40]},
+        "celery prefork:4": {"uncached": [50], "cached": [400], "lone ms": [20]},
+    }
+    assert verdicts(serpherd=ours, **pools) == ["met: 5.00 ×", "missed: 5.99 ×", "missed: 1.55 ×"]
 
 
 def test_a_target_with_nothing_to_compare_is_not_judged():

@@ -23,7 +23,7 @@ class SearchBody(BaseModel):
     engine: str = "google"
     device: str = "desktop"
     result_num: int = 10
-    webhook_url: str
+    webhook_url: str | None = None
 
 
 class PostedResult(BaseModel):
@@ -43,7 +43,7 @@ app = FastAPI(lifespan=lifespan)
 
 
 @app.post("/search/", status_code=202)
-def search(form: SearchBody) -> dict[str, list[stores.Task]]:
+def search(form: SearchBody, wait: int = 0) -> dict[str, list[stores.Task]]:
     fields = form.model_dump(exclude={"keywords"})
     new = [{"task_id": str(ObjectId()), "keyword": each, **fields} for each in form.keywords]
     stores.pool().insert_many(
@@ -52,6 +52,9 @@ def search(form: SearchBody) -> dict[str, list[stores.Task]]:
     with tasks.app.producer_or_acquire() as producer:
         for task in new:
             tasks.search.apply_async((task,), producer=producer, argsrepr="")
+    if wait:
+        replies = [stores.redis().blpop([f"reply:{task['task_id']}"], wait) for task in new]
+        return {"tasks": [json.loads(reply[1]) for reply in replies]}
     return {"tasks": new}
 
 

@@ -19,6 +19,7 @@ app = Celery(broker=os.environ["SERPHERD_AMQP_URL"])
 app.conf.update(
     broker_transport_options={"confirm_publish": True},
     broker_pool_limit=64,
+    task_default_queue=f"celery{os.environ['BENCH_PORT']}",  # each pool has a queue of its own
     task_default_queue_type="quorum",
     task_acks_late=True,
     task_reject_on_worker_lost=True,
@@ -61,7 +62,10 @@ def _wait_for_slot() -> int:
 
 def _finish(task: Task, search_data: object, cached: bool) -> None:
     data = task | {"cached": cached, "search_data": search_data}
-    _post(task["webhook_url"], {"type": "task.completed", "data": data})
+    if task["webhook_url"]:
+        _post(task["webhook_url"], {"type": "task.completed", "data": data})
+    else:  # the front is waiting for it
+        stores.redis().rpush(f"reply:{task['task_id']}", json.dumps(data))
     stores.pool().delete_one({"_id": task["task_id"]})
 
 

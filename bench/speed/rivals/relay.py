@@ -16,7 +16,7 @@ JSON = {"content-type": "application/json"}
 
 class SearchBody(Struct):
     keywords: list[str]
-    webhook_url: str
+    webhook_url: str = ""
 
 
 class PostedResult(Struct):
@@ -36,6 +36,9 @@ class MemoryRelay:
 
     async def search(self, request: web.Request) -> web.Response:
         search = msgspec.json.decode(await request.read(), type=SearchBody)
+        if "wait" in request.query:  # only ever for what is cached
+            found = [{"cached": True, "search_data": self._answers[k]} for k in search.keywords]
+            return web.Response(body=msgspec.json.encode({"tasks": found}), headers=JSON)
         tasks = [{"task_id": next(self._ids), "keyword": keyword} for keyword in search.keywords]
         for task in tasks:
             self._waiting.put_nowait((task["task_id"], task["keyword"], search.webhook_url))
