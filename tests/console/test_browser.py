@@ -125,7 +125,7 @@ async def test_every_page_fits_a_phone_and_the_theme_is_kept(page, admin, new_wo
     await page.set_viewport_size({"width": 360, "height": 740})
     await press(page, "Switch between light and dark")
     sections = await page.locator(".side nav a").evaluate_all("all => all.map(a => a.href)")
-    assert len(sections) == 10
+    assert len(sections) == 12
 
     tracked = {"keyword": "long" * 150, "domain": "a.example"}
     (keyword,) = (await admin.post("/keywords", tracked))["items"]
@@ -138,7 +138,7 @@ async def test_every_page_fits_a_phone_and_the_theme_is_kept(page, admin, new_wo
     project = await admin.post("/projects", {"name": "long" * 60, "domain": "a.example"})
     await admin.patch(f"/{trackers[0]}", project_id=project["id"], tags=["t" * 100])
     details += [f"projects/{project['id']}{page}" for page in ("", "/settings", "/sharing")]
-    details += ["keywords/import", "keywords/history/import"]
+    details += ["keywords/import", "keywords/history/import", "batches"]
 
     for address in [*sections, *(f"/console/{each}" for each in details)]:
         await page.goto(address)

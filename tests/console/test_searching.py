@@ -4,6 +4,7 @@ import html
 import re
 
 import pytest
+from aiohttp import web as server
 from playwright.async_api import expect
 
 from tests.kit.worker import success
@@ -20,7 +21,7 @@ def alert(reply):
 async def test_the_forms_offer_what_the_fleet_serves(user, visitor, new_worker):
     await new_worker(serves=["local", "bing"])
     web = await visitor(user)
-    for page in ("search", "keywords/new", "projects/new"):
+    for page in ("search", "keywords/import", "projects/new"):
         chips = re.findall(r'name="engines" value="(\w+)"( checked)?', (await web.get(page)).text)
         assert chips == [("bing", " checked"), ("local", "")], page
 
@@ -60,7 +61,11 @@ async def test_a_user_reads_what_was_not_applied_and_what_to_do_and_retries_at_o
         result["search_data"]["ignored"] = ["language"]
         return result
 
-    worker = await new_worker(script, refuse=lambda task: 422 if task["keyword"] == "odd" else None)
+    def refuse(task):
+        advice = {"detail": "Start it with --searxng URL."}
+        return server.json_response(advice, status=422) if task["keyword"] == "odd" else None
+
+    worker = await new_worker(script, refuse=refuse)
     done, odd = await user.search("tea", "odd", language="de", country="AT", wait=30)
     web = await visitor(user)
     assert "Language de not applied Country AT Priority" in words(

@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import os
-from pathlib import Path
 
 import httpx
 import pytest
@@ -15,10 +13,13 @@ from tests.formats.shapes import REAL, fields
 from tests.kit.api import Api
 from tests.kit.worker import ScriptedWorker
 
-# No saved reply that we found has these. Their names are from the services' documentation.
+# No saved reply that we found has these. Most are named as the clients' source names them.
 UNSEEN = {
-    "serpapi": (),
-    "serper": (),
+    "serpapi": (
+        *("account_status", "answer_box", "top_stories", "local_results.places[].links"),
+        *("video_results[].position", "video_results[].snippet"),
+    ),
+    "serper": ("answerBox", "topStories", "videos", "searchParameters.location"),
     "searxng": (),
 }
 
@@ -84,13 +85,12 @@ async def test_every_field_has_the_name_and_type_of_a_real_reply(ask, worker):
             await ask.searxng(q="tea", categories=c) for c in ("general", "images", "videos")
         ],
     }
-    if folder := os.environ.get("DUMP"):
-        Path(folder).write_text(json.dumps(replies))
     for service, answers in replies.items():
         assert {status for status, _ in answers} == {200}
         ours = {field for _, body in answers for field in fields(body)}
-        ours = {(path, kind) for path, kind in ours if not path.startswith(UNSEEN[service])}
-        assert ours == set(REAL[service]["fields"].items())
+        real = set(REAL[service]["fields"].items())
+        assert real <= ours
+        assert all(path.startswith(UNSEEN[service]) for path, _ in ours - real), ours - real
 
 
 async def test_the_options_reach_the_worker_and_a_later_page_has_later_results(ask, worker):

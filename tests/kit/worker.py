@@ -107,7 +107,8 @@ class ScriptedWorker(Loopback):
             task = Webhook(self.secret).verify(await request.read(), dict(request.headers))
         except WebhookVerificationError:
             return web.Response(status=401)
-        assert request.path == ("/search" if "keyword" in task else "/anchor-text/search")
+        of_links = "/backlinks/check" if "page" in task else "/anchor-text/search"
+        assert request.path == ("/search" if "keyword" in task else of_links)
         return self._offer(task)
 
     def _offer(self, task):

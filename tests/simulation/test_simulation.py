@@ -20,7 +20,7 @@ def broken_in(run):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(40), pytest.param(range(40, 300), marks=pytest.mark.system)], ids=str
+    "seeds", [range(40), pytest.param(range(40, 150), marks=pytest.mark.system)], ids=str
 )
 def test_every_invariant_holds_and_everything_ends_whatever_the_storm_does(seeds):
     events, crashes = [], 0

@@ -41,6 +41,7 @@ from serpherd_ingest.tasks.backlog_sizes import BacklogSizes
 from serpherd_ingest.tasks.overview import Overviews
 from serpherd_ingest.tasks.service import TaskService
 from serpherd_ingest.tasks.submission import Submitter
+from serpherd_ingest.tasks.waiting import Waiter
 from serpherd_ingest.trackers import routes as trackers
 from serpherd_ingest.trackers.adding import Adder
 from serpherd_ingest.trackers.editing import Editor, Runner
@@ -63,16 +64,17 @@ def create_app(settings: Settings) -> FastAPI:
     lists, adder = Lists(s.trackers, s.standings, s.pools), Adder(s.trackers, quotas)
     editor = Editor(settings, s.trackers, s.standings, s.projects)
     runner = Runner(settings, s.trackers, s.standings, s.events, s.pools, quotas)
-    submitter = Submitter(settings, s.events, s.finished, s.idempotency, quotas)
+    submitter = Submitter(settings, s.events, s.idempotency, quotas)
+    waiter = Waiter(s.events, s.finished)
     finder = TaskService(s.events, s.answers, s.pools, s.parked, s.task_lists, s.batches, s.servers)
     parts = (
         *(settings, s.transactions, credentials, quotas, lists, reports, weekly),
-        *(submitter, finder),
+        *(submitter, waiter, finder),
         AccountService(s.users, s.api_keys, s.usage, vault, credentials, quotas),
         FleetService(settings, s.servers, vault),
         EngineService(settings, s.servers, s.paces, s.pools),
         ProxyService(s.proxies, s.paces, vault),
-        Searches(settings, submitter, finder, s.events, s.pools),
+        Searches(settings, submitter, waiter, finder, s.events, s.pools),
         Overviews(s.pools, sizes, s.usage),
         Memberships(s.projects, s.users),
         ProjectService(settings, s.projects, s.trackers, s.channels, s.users, editor),

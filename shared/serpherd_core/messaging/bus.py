@@ -41,6 +41,7 @@ PREFETCH = 16
 # After two or three of these the broker gives a frozen process's messages to other replicas.
 HEARTBEAT_SECONDS = 3
 TIMEOUT_SECONDS = 5
+LINGER_SECONDS = 0.1  # events that no service waits for gather this long, to share a message
 
 
 async def _raw(message: Any) -> Any:
@@ -69,6 +70,7 @@ class Bus:
         self._stuck_connections = 0
         self._has_work = asyncio.Event()
         self._flushed = asyncio.Event()
+        self._lingering: asyncio.TimerHandle | None = None
 
     @property
     def is_connected(self) -> bool:
@@ -85,6 +87,13 @@ class Bus:
         while self._unsent_bytes > UNSENT_BYTES:
             self._unsent_bytes -= len(self._unsent.popleft()[1])
         self._flushed.clear()
+        if type(event).__name__ in ROUTED:
+            self._has_work.set()
+        elif not self._lingering:
+            self._lingering = asyncio.get_running_loop().call_later(LINGER_SECONDS, self._hurry)
+
+    def _hurry(self) -> None:
+        self._lingering = None
         self._has_work.set()
 
     async def send(self, service: str, body: bytes) -> None:

@@ -16,6 +16,7 @@ class Batcher(Generic[Item, Result]):
 
     A lone item goes at once. If a batch fails for any reason but an outage, its items run one by
     one, so a bad item fails alone. `rest_seconds` is a pause after each batch that was not full.
+    With `skips_cancelled`, an item is dropped if its caller has stopped waiting before its turn.
     """
 
     def __init__(
@@ -23,8 +24,9 @@ class Batcher(Generic[Item, Result]):
         handle: Callable[[list[Item]], Awaitable[Sequence[Result] | None]],
         limit: int = 250,
         rest_seconds: float = 0,
+        skips_cancelled: bool = False,
     ) -> None:
-        self._rest_seconds = rest_seconds
+        self._rest_seconds, self._skips_cancelled = rest_seconds, skips_cancelled
         self._handle = handle
         self._limit = limit
         self._waiting: list[Waiting[Item, Result]] = []
@@ -40,7 +42,8 @@ class Batcher(Generic[Item, Result]):
     async def _drain(self) -> None:
         while self._waiting:
             batch, self._waiting = self._waiting[: self._limit], self._waiting[self._limit :]
-            await self._run(batch)
+            if batch := [e for e in batch if not (self._skips_cancelled and e[1].cancelled())]:
+                await self._run(batch)
             if self._rest_seconds and len(batch) < self._limit:
                 await asyncio.sleep(self._rest_seconds)
 

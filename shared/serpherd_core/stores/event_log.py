@@ -85,6 +85,9 @@ class EventLog:
         """A task that does not exist is left out, and so is one that has to be parked."""
         return await self.fold(await self.entries.of_tasks(task_ids))
 
+    async def load_batch(self, batch_id: str) -> list[Task]:
+        return list((await self.fold(await self.entries.of_batch(batch_id))).values())
+
     async def fold(self, entries: Iterable[Entry | Unreadable]) -> dict[str, Task]:
         tasks: dict[str, Task] = {}
         for task_id, own in groupby(entries, attrgetter("task")):

@@ -73,12 +73,12 @@ class Redis:
 
         await self.if_up(write)
 
-    async def count(self, key: str, window_seconds: int) -> tuple[int, float] | None:
-        """Add one to a rate limit's window. Gives its count, and the seconds until it ends."""
+    async def count(self, key: str, window_seconds: int, more: int = 1) -> tuple[int, float] | None:
+        """Add to a rate limit's window. Gives its count, and the seconds until it ends."""
 
         async def add() -> tuple[int, float]:
             steps = self.client.pipeline()
-            steps.incr(key)
+            steps.incrby(key, more)
             steps.expire(key, window_seconds, nx=True)
             steps.pttl(key)
             count, _, milliseconds = await steps.execute()

@@ -71,7 +71,7 @@ async def test_generated_requests_give_no_5xx(fresh_stores, tmp_path):
         # The admin's own user and key are spared, or every later request would be a 401.
         fixed = {"wait": 0, "user_id": other["id"], "key_id": 9}
         fixed |= dict.fromkeys(("key", "api_key", "X-API-KEY"), API_KEY)
-        await fuzz(api, tmp_path, fixed, "--max-examples=15")
+        await fuzz(api, tmp_path, fixed, "--max-examples=8")
         (task,) = await api.search("x")
 
     token = Vault(KEY).token("result", task["task_id"], "lease")

@@ -24,6 +24,7 @@ class Quotas:
         self._settings, self._pools, self._redis = settings, pools, redis
         self._local: Counter[str] = Counter()
         self._local_until = 0.0
+        self._spare: dict[str, tuple[int, float]] = {}  # counted ahead, and when their window ends
         self._pooled, self._pooled_until = 0, 0.0
 
     async def count_request(self, account: Account, is_refresh: bool = False) -> None:
@@ -33,10 +34,22 @@ class Quotas:
         limit, what = account.requests_per_minute or self._settings.requests_per_minute, "requests"
         if is_refresh:
             limit, what = max(limit, REFRESHES_PER_WINDOW), "refreshes"
-        count, seconds_left = await self._tally(f"quota:{what}:{account.id}")
-        if count > limit:
+        key = f"quota:{what}:{account.id}"
+        if spare := self._spare_now(key):
+            self._spare[key] = spare - 1, self._spare[key][1]
+            return
+        # Most requests so need no call to Redis. A limit under 2,000 is counted one by one.
+        block = max(1, limit // 1000)
+        count, seconds_left = await self._tally(key, block)
+        spare = max(0, min(block - 1, limit - count + block - 1)) + self._spare_now(key)
+        self._spare[key] = spare, time.monotonic() + seconds_left
+        if count - block >= limit:
             detail = f"You have passed your limit of {limit} {what} a minute."
             raise retry_later(429, detail, seconds_left)
+
+    def _spare_now(self, key: str) -> int:
+        spare, until = self._spare.get(key, (0, 0))
+        return spare if time.monotonic() < until else 0
 
     async def count_visit(self, link: str) -> None:
         """A public link has a limit of its own, so that it cannot use up its owner's."""
@@ -71,14 +84,14 @@ class Quotas:
         self._local.pop(_logins(email), None)
         await self._redis.reset(_logins(email))
 
-    async def _tally(self, key: str) -> tuple[int, float]:
-        """Add one to a window's count. Without Redis, each replica counts for itself."""
-        if tally := await self._redis.count(key, WINDOW_SECONDS):
+    async def _tally(self, key: str, more: int = 1) -> tuple[int, float]:
+        """Add to a window's count. Without Redis, each replica counts for itself."""
+        if tally := await self._redis.count(key, WINDOW_SECONDS, more):
             return tally
         if (now := time.monotonic()) > self._local_until:
             self._local.clear()
             self._local_until = now + WINDOW_SECONDS
-        self._local[key] += 1
+        self._local[key] += more
         return self._local[key], self._local_until - now
 
 

@@ -18,6 +18,7 @@ from serpherd_ingest.compat.asking import Asked
 from serpherd_ingest.tasks.schemas import HandlingFields, SearchFields
 from serpherd_ingest.tasks.service import TaskService
 from serpherd_ingest.tasks.submission import Submitter
+from serpherd_ingest.tasks.waiting import Waiter
 
 PAGE = 10
 
@@ -26,6 +27,7 @@ PAGE = 10
 class Searches:
     _settings: Settings
     _submitter: Submitter
+    _waiter: Waiter
     _tasks: TaskService
     _events: EventLog
     _pools: PoolStore
@@ -44,7 +46,7 @@ class Searches:
         if asked.is_async:
             return await self._tasks.views(tasks)
         seconds = self._settings.compat_wait_seconds
-        tasks = await self._submitter.wait_for(tasks, seconds)
+        tasks = await self._waiter.wait_for(tasks, seconds)
         views = await self._tasks.views(tasks)
         if not any(task.is_finished for task in tasks):
             why = views[0].waiting.message if views[0].waiting else "A worker is still at it."

@@ -28,6 +28,7 @@ from serpherd_ingest.tasks.overview import Overviews
 from serpherd_ingest.tasks.schemas import AnchorSearch, PageCheck, Search
 from serpherd_ingest.tasks.service import TaskService
 from serpherd_ingest.tasks.submission import Submitter
+from serpherd_ingest.tasks.waiting import Waiter
 from serpherd_ingest.trackers.service import TrackerService
 
 routes, batch_routes = router("tasks"), router("batches")
@@ -77,7 +78,7 @@ class Submitting:
         raise ProblemError(409, "The batch has no failed task that has yet to be retried.")
 
     async def _answer(self, tasks: list[Task]) -> Response:
-        tasks = await self._parts[Submitter].wait_for(tasks, self._wait) if self._wait else tasks
+        tasks = await self._parts[Waiter].wait_for(tasks, self._wait) if self._wait else tasks
         status = 200 if self._wait and all(task.is_finished for task in tasks) else 202
         return await _submission(self._parts[TaskService], tasks, status)
 

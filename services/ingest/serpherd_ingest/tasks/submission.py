@@ -1,10 +1,8 @@
 """Accepts a request's tasks: once for each idempotency key, and within the user's quota."""
 
-import asyncio
 import hashlib
-import time
 from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,12 +14,12 @@ from serpherd_core.domain.tasks.lifecycle import as_retries, new_tasks, note_ret
 from serpherd_core.domain.tasks.queries import Query
 from serpherd_core.domain.tasks.task import Task
 from serpherd_core.runtime import clock
+from serpherd_core.runtime.batching import Batcher
 from serpherd_core.runtime.budget import SharedBudget
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores import DuplicateError
 from serpherd_core.stores.event_log import EventLog
-from serpherd_core.stores.finished import FinishedStore
-from serpherd_core.stores.idempotency import IdempotencyStore
+from serpherd_core.stores.idempotency import Claim, IdempotencyStore
 from serpherd_core.web.problems import ProblemError
 from serpherd_ingest.accounts.credentials import Account
 from serpherd_ingest.accounts.quotas import Quotas
@@ -29,19 +27,21 @@ from serpherd_ingest.tasks.schemas import TASK_LIMIT
 
 TASK_BYTES = 3000  # about what storing one takes
 REQUEST_BYTES = TASK_LIMIT * TASK_BYTES
-SMALL_REQUEST = 100
+SMALL_REQUEST, SHARED_REQUEST = 100, 10  # the most tasks that need no turn, and that share a commit
 
 
 @dataclass
 class Submitter:
     _settings: Settings
     _events: EventLog
-    _finished: FinishedStore
     _idempotency: IdempotencyStore
     _quotas: Quotas
 
     def __post_init__(self) -> None:
         self._memory = SharedBudget(2 * REQUEST_BYTES, REQUEST_BYTES)
+        self._together = Batcher[tuple[list[Task], Claim | None], None](
+            self._store_together, limit=100, skips_cancelled=True
+        )
 
     async def accept(
         self, caller: Account, queries: Sequence[Query], options: Options, key: str | None
@@ -75,39 +75,41 @@ class Submitter:
         self, caller: Account, tasks: list[Task], key: str | None, asked: object
     ) -> list[Task]:
         """Gives the tasks, or those that an earlier request with this key made."""
-        claim_key = None
+        claim = None
         if key is not None:
-            own_key = f"{caller.id}/{key}"
             request = hashlib.sha256(msgspec.json.encode(asked)).hexdigest()
-            if (earlier := await self._earlier(own_key, request)) or not tasks:
-                return earlier or []
-            claim_key = partial(self._idempotency.add, own_key, request, ids.batch_of(tasks[0].id))
+            claim = Claim(f"{caller.id}/{key}", request, ids.batch_of(tasks[0].id) if tasks else "")
+        if 0 < len(tasks) <= SHARED_REQUEST:
+            with suppress(ProblemError, DuplicateError):  # it may be a repeat, which needs no room
+                await self._quotas.check_room(caller, len(tasks))
+                await self._together.submit((tasks, claim))
+                return tasks
+        return await self._store_alone(caller, tasks, claim)
+
+    async def _store_together(self, requests: list[tuple[list[Task], Claim | None]]) -> None:
+        """Small requests that arrive together share one commit."""
+        claims = [claim for _, claim in requests if claim]
+        first = partial(self._idempotency.add_at_once, claims) if claims else None
+        await self._events.create([task for tasks, _ in requests for task in tasks], first)
+
+    async def _store_alone(
+        self, caller: Account, tasks: list[Task], claim: Claim | None
+    ) -> list[Task]:
+        if claim and (earlier := await self._earlier(claim)):
+            return earlier
         await self._quotas.check_room(caller, len(tasks))
+        first = partial(self._idempotency.add, claim) if claim and tasks else None
         try:
-            await self._events.create(tasks, first=claim_key)
+            await self._events.create(tasks, first)
         except DuplicateError:  # the same request, at the same time
-            return await self._store(caller, tasks, key, asked)
+            return await self._store_alone(caller, tasks, claim)
         return tasks
 
-    async def wait_for(self, tasks: list[Task], seconds: float) -> list[Task]:
-        """The tasks once all have finished, or after `seconds`. It polls often at first."""
-        began, batch_id = time.monotonic(), ids.batch_of(tasks[0].id)
-        while (waited := time.monotonic() - began) < seconds:
-            await asyncio.sleep(min(0.005 + waited / 10, 0.25, seconds - waited))
-            if await self._finished.count(batch_id) >= len(tasks):
-                break
-        return await self._load(batch_id) or tasks
-
-    async def _earlier(self, key: str, request: str) -> list[Task] | None:
-        if not (earlier := await self._idempotency.get(key)):
+    async def _earlier(self, claim: Claim) -> list[Task] | None:
+        if not (earlier := await self._idempotency.get(claim.key)):
             return None
-        if earlier[0] != request:
+        if earlier.request != claim.request:
             raise ProblemError(409, "Idempotency-Key: was used for a different request.")
-        if not (tasks := await self._load(earlier[1])):
+        if not (tasks := await self._events.load_batch(earlier.batch_id)):
             raise ProblemError(409, "Idempotency-Key: its tasks have been purged.")
         return tasks
-
-    async def _load(self, batch_id: str) -> list[Task]:
-        return list(
-            (await self._events.fold(await self._events.entries.of_batch(batch_id))).values()
-        )
