@@ -94,6 +94,9 @@ class FakePeers:
             while True:
                 answers = [{"lease_id": task["lease_id"], "status": 202} for task in tasks]
                 async with http.post(f"{url}/pull", json=poll | {"answers": answers}) as reply:
+                    if not reply.ok:  # a secret that was made just now may not be known yet
+                        await asyncio.sleep(0.1)
+                        continue
                     tasks = [each["task"] for each in (await reply.json())["dispatches"]]
                 for task in tasks:
                     self._take(path, msgspec.convert(task, Dispatch))

@@ -70,7 +70,7 @@ def server(client: Client, timeout: float) -> MCPServer:
         """
         with _told():
             if not engine:
-                served = [each.name for each in client.served_engines()]
+                served = [each.name for each in client.served_engines() if not each.is_paused]
                 engine = next(iter(served), "google")
             submitted = client.search(
                 [query],

@@ -106,9 +106,11 @@ class Form:
         )
 
     def packed(self) -> str:
-        """The typed text in one value, without passwords."""
-        typed = self._typed.multi_items()
-        return urlencode([(n, v) for n, v in typed if isinstance(v, str) and "password" not in n])
+        """The typed text in one value, without secrets. A lone button has none."""
+        if self.chosen("is_button"):
+            return ""
+        typed, secret = self._typed.multi_items(), self.chosen("is_secret")
+        return urlencode([(n, v) for n, v in typed if isinstance(v, str) and n not in secret])
 
     def unpacked(self) -> "Form":
         return Form(FormData([*parse_qsl(str(self.raw(KEPT)), keep_blank_values=True)]))

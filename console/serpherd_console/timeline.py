@@ -57,19 +57,21 @@ def _in_words(name: str, value: Any) -> object:
     return formats.status(value) if name == "result_status" else "" if value is None else value
 
 
-def _step(event: TaskEvent, began: datetime) -> Step:
+def _step(event: TaskEvent, began: datetime, is_admin: bool) -> Step:
     details = event.model_extra or {}
     tone, story = DESCRIPTIONS.get(event.type, ("plain", ""))
     if details.get("result_status") in ANSWERS:
         tone = "good"
+    if not is_admin and "unsupported" in (details.get("refusal"), details.get("code")):
+        story = "A worker cannot run this search."  # its own words tell an admin how to start it
     story = story.format_map({name: _in_words(name, value) for name, value in details.items()})
     if details.get("proxy_failed"):
         story += " It had no proxy that worked, so the attempt does not count."
     return Step(event.type, tone, story.strip(), event.at, (event.at - began).total_seconds())
 
 
-def steps(events: Sequence[TaskEvent]) -> list[Step]:
-    return [_step(event, events[0].at) for event in events]
+def steps(events: Sequence[TaskEvent], is_admin: bool) -> list[Step]:
+    return [_step(event, events[0].at, is_admin) for event in events]
 
 
 def webhook_tries(events: Sequence[TaskEvent]) -> list[WebhookTry]:

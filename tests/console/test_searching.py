@@ -86,7 +86,7 @@ async def test_a_user_reads_what_was_not_applied_and_what_to_do_and_retries_at_o
 
 async def test_a_form_sent_after_the_login_has_ended_comes_back_as_typed(admin, visitor, login):
     web, typed = await visitor(), {"keywords": 'tea & "more"\ngrün', "engines": "bing"}
-    ended = await web.post("search", data=typed | {"password": "s3cret"})
+    ended = await web.post("search", data=typed | {"url": "s3cret", "is_secret": "url"})
     assert "the form was not sent" in alert(ended) and "s3cret" not in ended.text
     action, kept = (
         html.unescape(re.search(pattern, ended.text)[1])

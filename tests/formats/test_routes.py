@@ -141,6 +141,12 @@ async def test_an_option_that_the_worker_did_not_apply_is_refused(ask, worker):
     )
     _, body = await ask.serpapi(q="rough", num=20)
     assert len(body["organic_results"]) == 10 and body["search_metadata"]["not_applied"] == ["num"]
+    _, body = await ask.serpapi(q="tea", location="Germany", gl="us")
+    assert body["error"] == "location: is another country than gl names"
+    _, body = await ask.serper(body=[{"q": "unsent"}, {"q": "b", "location": "Nowhereville"}])
+    assert body["message"].startswith("Search 2: location:")
+    assert (await ask.serpapi(q="a", location="Paris" + "\v" * 450))[0] == 400
+    assert {task["keyword"] for task in worker.tasks} == {"rough"}
     status, body = await ask.serpapi(q="tea", location="Nowhereville")
     assert status == 400 and body["error"].startswith('location: "Nowhereville" is not a known')
     status, body = await ask.serpapi(q="tea", engine="google_maps")

@@ -15,7 +15,9 @@ routes = APIRouter()
 
 
 async def engine_names(visit: Visit) -> list[str]:
-    return [engine.name for engine in (await visit.api.page(ServedEngine, "me", "engines")).items]
+    """Those that are not paused, unless all are."""
+    served = (await visit.api.page(ServedEngine, "me", "engines")).items
+    return [each.name for each in served if not each.is_paused] or [each.name for each in served]
 
 
 def search_fields(form: Form) -> dict[str, Any]:

@@ -29,8 +29,8 @@ async def list_tasks(visit: User) -> Response:
 async def show_task(task_id: HexId, visit: User) -> Response:
     task = await visit.api.get(Task, "tasks", task_id)
     events = (await visit.api.page(TaskEvent, "tasks", task_id, "events")).items
-    history = {"steps": timeline.steps(events), "tries": timeline.webhook_tries(events)}
-    return visit.page("tasks/task", task=task, **history)
+    steps, tries = timeline.steps(events, visit.is_admin), timeline.webhook_tries(events)
+    return visit.page("tasks/task", task=task, steps=steps, tries=tries)
 
 
 @routes.post("/tasks/{task_id}/cancel")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 import msgspec
-from sqlalchemy import BindParameter, bindparam, case, or_, select
+from sqlalchemy import BindParameter, bindparam, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from serpherd_core.domain.times import after
@@ -24,7 +24,8 @@ ROWS = select(*(leases.c[name] for name in LeaseRow._fields))
 IDENTICAL = leases.c.identity.in_(bindparam("identities"))
 CONCERNED = ROWS.where(or_(leases.c.id.in_(IDS), IDENTICAL, leases.c.engine.in_(FETCHERS)))
 GRANT = leases.insert()
-SAVE = ledger.update().where(ledger.c.id == 1)
+SAVE = ledger.update().where(ledger.c.id == 1).values(counters=bindparam("saved"))
+SAVE_AND_COUNT = SAVE.where(servers.c.id.in_(IDS)).values({servers.c.current_process: IN_USE})
 RECOUNT = servers.update().values(current_process=IN_USE)
 
 
@@ -53,13 +54,11 @@ class Ledger:
                 await db.execute(GRANT, [grant.row(now)._asdict() | review for grant in grants])
             if made.paces:
                 await self._paces.save(db, made.paces, made.fleet.counters.version, now)
-            await db.execute(SAVE, {"counters": msgspec.json.encode(made.fleet.counters)})
             change = Counter(grant.server.id for grant in grants)
             change.subtract(row.server_id for row in over)
-            if change := Counter({server_id: n for server_id, n in change.items() if n}):
-                busy = servers.c.current_process + case(change, value=servers.c.id)
-                changed = servers.update().where(servers.c.id.in_(change))
-                await db.execute(changed.values(current_process=busy))
+            changed = [server_id for server_id, leases_more in change.items() if leases_more]
+            saved = {"saved": msgspec.json.encode(made.fleet.counters), "ids": changed}
+            await db.execute(SAVE_AND_COUNT if changed else SAVE, saved)
             return made
 
         made = await self._mysql.transaction(work)

@@ -8,8 +8,9 @@ import structlog
 from prometheus_client import Counter
 
 from serpherd_core.domain.tasks.events import Announcement
+from serpherd_core.messaging.bus import PREFETCH
 from serpherd_core.runtime import progress
-from serpherd_core.runtime.batching import Batcher
+from serpherd_core.runtime.batching import Batcher, Rest
 from serpherd_core.runtime.outages import retry_during_outage
 from serpherd_core.runtime.service import Handler
 from serpherd_core.stores.parked import ParkedStore
@@ -19,12 +20,20 @@ PARKED = Counter("serpherd_messages_parked", "Messages set aside since they coul
 
 WHOLE = msgspec.json.Decoder(list[Announcement])
 SPLIT = msgspec.json.Decoder(list[msgspec.Raw])
+BATCH_EVENTS = 400
+
+
+def _weight(message: list[Announcement]) -> int:
+    """Half of the messages that the broker hands over fill a batch, so a backlog gets no rest."""
+    return max(len(message), 2 * BATCH_EVENTS // PREFETCH)
 
 
 class Inbox:
-    def __init__(self, service: str, handle: Handler, parked: ParkedStore) -> None:
+    def __init__(self, service: str, handle: Handler, parked: ParkedStore, rest: Rest) -> None:
         self._service, self._handle, self._parked = service, handle, parked
-        self._batcher = Batcher[list[Announcement], None](self._handle_together, limit=2)
+        self._batcher = Batcher[list[Announcement], None](
+            self._handle_together, BATCH_EVENTS, _weight, rest
+        )
 
     async def receive(self, body: bytes) -> None:
         """Handle a message. If that fails, handle its events one by one and park the bad ones."""

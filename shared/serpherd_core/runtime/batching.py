@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Generic, TypeVar, cast
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Generic, NamedTuple, TypeVar, cast
 
 from serpherd_core.runtime.outages import is_outage
 
@@ -11,24 +13,34 @@ Result = TypeVar("Result")
 Waiting = tuple[Item, asyncio.Future[Result]]
 
 
+class Rest(NamedTuple):
+    """A pause after a batch, so that the next is larger and costs less for each of its items.
+
+    It grows with the batch, so there is none while items come alone.
+    """
+
+    seconds_each: float = 0
+    most_seconds: float = 0
+
+    def after(self, items: int) -> float:
+        return min((items - 1) * self.seconds_each, self.most_seconds)
+
+
+@dataclass
 class Batcher(Generic[Item, Result]):
     """Runs `handle` on whatever gathered while its last run was in flight.
 
     A lone item goes at once. If a batch fails for any reason but an outage, its items run one by
-    one, so a bad item fails alone. `rest_seconds` is a pause after each batch that was not full.
-    With `skips_cancelled`, an item is dropped if its caller has stopped waiting before its turn.
+    one, so a bad item fails alone.
     """
 
-    def __init__(
-        self,
-        handle: Callable[[list[Item]], Awaitable[Sequence[Result] | None]],
-        limit: int = 250,
-        rest_seconds: float = 0,
-        skips_cancelled: bool = False,
-    ) -> None:
-        self._rest_seconds, self._skips_cancelled = rest_seconds, skips_cancelled
-        self._handle = handle
-        self._limit = limit
+    _handle: Callable[[list[Item]], Awaitable[Sequence[Result] | None]]
+    limit: int = 250  # of a batch's weight
+    weigh: Callable[[Item], int] = lambda _: 1
+    rest: Rest = field(default_factory=Rest)
+    skips_cancelled: bool = False  # drops an item whose caller has stopped waiting
+
+    def __post_init__(self) -> None:
         self._waiting: list[Waiting[Item, Result]] = []
         self._runner: asyncio.Task[None] | None = None
 
@@ -39,13 +51,19 @@ class Batcher(Generic[Item, Result]):
             self._runner = asyncio.create_task(self._drain())
         return future
 
+    def _next_size(self) -> tuple[int, bool]:
+        """How many items the next batch has, and whether that fills it."""
+        totals = accumulate(self.weigh(item) for item, _ in self._waiting)
+        full = next((size for size, total in enumerate(totals, 1) if total >= self.limit), None)
+        return full or len(self._waiting), bool(full)
+
     async def _drain(self) -> None:
-        while self._waiting:
-            batch, self._waiting = self._waiting[: self._limit], self._waiting[self._limit :]
-            if batch := [e for e in batch if not (self._skips_cancelled and e[1].cancelled())]:
+        while size := self._next_size()[0]:
+            batch, self._waiting = self._waiting[:size], self._waiting[size:]
+            if batch := [e for e in batch if not (self.skips_cancelled and e[1].cancelled())]:
                 await self._run(batch)
-            if self._rest_seconds and len(batch) < self._limit:
-                await asyncio.sleep(self._rest_seconds)
+            if (seconds := self.rest.after(size)) and not self._next_size()[1]:
+                await asyncio.sleep(seconds)
 
     async def _run(self, batch: list[Waiting[Item, Result]]) -> None:
         try:

@@ -11,7 +11,7 @@ from serpherd_core.stores import mongo as m
 INDEXES = {
     "finished_tasks": [
         m.index("finished_at", "_id"),  # older_than, and usage
-        m.index("owner", "kind", "_id"),  # this and the rest serve lists of tasks
+        m.index("owner", "kind", "tracked", "_id"),  # this and the rest serve lists of tasks
         m.index("owner", "state", "_id", where={"state": {"$in": ["failed", "cancelled"]}}),
         m.index("owner", "tags", "_id", where={"tags": {"$exists": True}}),
         m.index("owner", "delivery", "_id", where={"delivery": {"$exists": True}}),  # delivery log
@@ -35,7 +35,7 @@ def row_of(task: Task) -> m.Document:
         finished_at=task.finished_at,
         tags=task.request.options.tags or None,
         subject=task.subject,
-        tracker=task.request.options.tracker,
+        tracked=bool(task.request.options.tracker),
         device=getattr(task.request.query, "device", None),
         # So that a webhook that is delivered at its first try needs no further write.
         delivery="delivered" if task.delivery == "pending" else task.delivery,

@@ -29,9 +29,10 @@ class IdempotencyStore:
     def __init__(self, mongo: m.Mongo) -> None:
         self._keys = mongo.database.idempotency_keys
 
-    async def add(self, claim: Claim, session: m.Session) -> None:
-        """If another transaction holds the key, this one is run again until that has ended."""
-        await self._keys.insert_one(_record(claim), session=session)
+    async def add(self, claims: Sequence[Claim], session: m.Session) -> None:
+        """If another transaction holds a key, this one is run again until that has ended."""
+        for claim in claims:
+            await self._keys.insert_one(_record(claim), session=session)
 
     async def add_at_once(self, claims: Sequence[Claim], session: m.Session) -> None:
         """Raises `DuplicateError` if any key is taken or held, since its holder may be frozen."""

@@ -35,8 +35,8 @@ VERSION = 5  # of both stores' schemas, and the name of the latest Alembic revis
 NO_SUCH_TABLE = 1146
 
 
-REPLACED_INDEXES = {  # those of version 1
-    "finished_tasks": {"finished_at_1", "owner_1__id_1", "tags_1__id_1"},
+REPLACED_INDEXES = {  # those of earlier versions
+    "finished_tasks": {"finished_at_1", "owner_1__id_1", "tags_1__id_1", "owner_1_kind_1__id_1"},
     **{kind.pool: {"tags_1__id_1"} for kind in KINDS.values()},
 }
 # docs/performance.md gives the reasons.

@@ -25,7 +25,7 @@ class TaskFilter(NamedTuple):
     batch_id: str | None = None
     tag: str | None = None
     subject: str | None = None
-    prefix: str | None = None  # of the subject
+    prefixes: Sequence[str] = ()  # of the subject: any of them
     engine: str | None = None
     device: str | None = None
     tracked: bool | None = None
@@ -46,11 +46,11 @@ def _span(wanted: TaskFilter, after: str | None, oldest_first: bool) -> m.Docume
 
 async def _matching(rows: m.Collection, wanted: TaskFilter) -> m.Document:
     subject: m.Document = m.given(**{"$eq": wanted.subject})
-    if wanted.prefix:
-        subject["$regex"] = f"^{re.escape(wanted.prefix)}"
+    if wanted.prefixes:
+        subject["$in"] = [
+            re.compile(f"^{re.escape(prefix)}".encode()) for prefix in wanted.prefixes
+        ]
     query = m.given(owner=wanted.owner, tags=wanted.tag, subject=subject or None)
-    if wanted.tracked is not None:
-        query["tracker"] = {"$exists": wanted.tracked}
     if wanted.engine or wanted.device:  # naming both lets their index give the order
         engines = [wanted.engine] if wanted.engine else await _engines(rows, wanted.owner)
         query["engine"] = {"$in": engines}
@@ -78,11 +78,14 @@ class TaskLists:
                 stage = {"stage": {"$in": STAGES[wanted.state]}} if wanted.state else {}
                 few = m.given(hint=BY_STAGE if wanted.state == "running" else None)
                 query = await _matching(pool, wanted) | span | stage
+                query |= {} if wanted.tracked is None else {"tracker": {"$exists": wanted.tracked}}
                 found += await m.find_ids(pool, query, **options | few)
         if wanted.state not in STAGES:
             rows = self._database.finished_tasks
-            # Naming every kind lets the index on owner, kind and id give the order.
+            # Naming every value lets the index on these and the id give the order.
+            tracked = [True, False] if wanted.tracked is None else [wanted.tracked]
             query = m.given(state=wanted.state, kind={"$in": wanted.kinds}) | span
+            query["tracked"] = {"$in": tracked}
             found += await m.find_ids(rows, query | await _matching(rows, wanted), **options)
         return sorted(set(found), reverse=not oldest_first)[:limit]
 

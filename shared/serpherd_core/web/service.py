@@ -62,9 +62,9 @@ async def store_states(stores: Stores) -> dict[str, bool]:
 
 def service_app(service: Service, stores: Stores, description: str = "") -> FastAPI:
     """An application that opens the stores, runs the service, and has its health routes."""
-    name, needs, parts, handle, measure = service
+    name, needs, parts, handle, measure, rest = service
     if handle:
-        stores.bus.subscribe(name, Inbox(name, handle, stores.parked).receive)
+        stores.bus.subscribe(name, Inbox(name, handle, stores.parked, rest).receive)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

@@ -1,5 +1,6 @@
 """Finding past tasks and batches, and retrying a batch."""
 
+import asyncio
 from datetime import UTC, datetime, timedelta
 
 from tests.kit.worker import success
@@ -24,6 +25,7 @@ async def test_tasks_are_found_whether_they_wait_or_have_finished(user, new_user
     assert await found(user, keyword="green") == []
     assert await found(user, prefix="Green", limit=1) == ["green tea", "green.*", "Green  Tea"]
     assert await found(user, prefix="green.*") == ["green.*"]
+    assert await found(user, prefix="www.grün.example") == [site]
     assert await found(user, domain="https://grün.example/page") == [site]
     assert await found(user, engine="Bing", order="oldest", limit=1) == ["green tea", "coffee"]
     assert await found(user, device="mobile") == ["coffee", "coffee", "green tea"]
@@ -56,7 +58,8 @@ async def test_a_batchs_failed_tasks_are_retried_once_and_linked(user, new_worke
     await new_worker(script)
     _, b, c, d = await user.search("a", "b", "c", "d", tags=["t"], wait=30)
     failing.clear()
-    await user.post(f"/tasks/{d['task_id']}/retry")
+    both = await asyncio.gather(*(user.post(f"/tasks/{d['task_id']}/retry") for _ in "12"))
+    assert both[0]["batch_id"] == both[1]["batch_id"]
 
     path, key = f"/batches/{b['batch_id']}/retry?wait=30", {"Idempotency-Key": "once"}
     first, again = [(await user.http.post(path, headers=key)).json() for _ in "12"]

@@ -11,6 +11,9 @@ from serpherd_core.domain.tasks.events import Options
 from serpherd_core.domain.tasks.lifecycle import new_tasks
 from serpherd_core.domain.tasks.queries import KeywordQuery
 from serpherd_core.runtime import clock
+from serpherd_core.web.problems import ProblemError
+from serpherd_ingest.accounts.credentials import Account
+from serpherd_ingest.accounts.quotas import Quotas
 from tests.kit.api import drained
 from tests.kit.retention import forget_usage, purge_as_of
 from tests.kit.worker import Gate, success
@@ -185,3 +188,24 @@ async def test_retention_purges_old_tasks_but_keeps_waiting_ones_and_usage(
         assert await user.items("/me/usage") == usage
     finally:
         await forget_usage(stores)
+
+
+async def test_requests_that_share_a_commit_each_count_once_though_some_are_repeats(user):
+    async def send(number):
+        key = {"Idempotency-Key": f"key {number}"}
+        reply = await user.http.post("/search/", json={"keyword": f"k{number}"}, headers=key)
+        return number, reply.json()["tasks"][0]["task_id"]
+
+    made = await asyncio.gather(*(send(n % 30) for n in range(50)))
+    stored = {(int(t["keyword"][1:]), t["task_id"]) for t in await user.items("/tasks")}
+    assert set(made) == stored and len(stored) == 30
+
+
+async def test_a_limit_that_is_counted_ahead_is_still_exact(settings, stores):
+    quotas, account = Quotas(settings, None, None, stores.redis), Account(10**9, False, 3001, None)
+    asked = [quotas.count_request(account) for _ in range(20)]
+    await asyncio.gather(*asked)
+    for _ in range(2981):
+        await quotas.count_request(account)
+    with pytest.raises(ProblemError, match="limit of 3001"):
+        await quotas.count_request(account)

@@ -19,14 +19,20 @@ TASK = {"owner": 1, "subject": "tea", "engine": "google", "device": "desktop"}
 
 def row(**fields):
     counts = {"cached": False, "searched": 1, "captchas": 0, "finished_at": clock.now()}
-    return TASK | {"kind": "keyword", "state": "completed"} | counts | fields
+    return TASK | {"kind": "keyword", "state": "completed", "tracked": False} | counts | fields
 
 
 @pytest.mark.parametrize(
     "wanted",
     [
         *({}, {"kinds": ["anchor_text"]}, {"tag": "t"}, {"state": "running"}, {"state": "failed"}),
-        *({"subject": "rare"}, {"subject": "tea"}, {"prefix": "ra"}, {"engine": "bing"}),
+        *(
+            {"subject": "rare"},
+            {"subject": "tea"},
+            {"prefixes": ["ra", "www.r"]},
+            {"tracked": True},
+            {"engine": "bing"},
+        ),
         *({"device": "mobile"}, {"end": clock.now() - timedelta(1)}),
     ],
     ids=str,

@@ -63,8 +63,9 @@ def result_of(
     for section, ranking in rankings.items():
         data[section] = [_row(section, at, hit) for at, hit in enumerate(ranking.hits, 1)]
     data |= main.features.model_dump(exclude_unset=True)
+    cut_short = [section for section, ranking in rankings.items() if ranking.is_cut_short]
     data |= present(
-        ignored=[*ignored, *(["result_num"] if main.is_cut_short else [])],
+        ignored=[*ignored, *("result_num" if s == "organic" else f"{s}_num" for s in cut_short)],
         bytes_used=sum(ranking.bytes_used for ranking in rankings.values()),
     )
     return Result(Status.SUCCESS if main.hits else Status.NOT_FOUND, data)

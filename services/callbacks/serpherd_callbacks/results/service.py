@@ -13,7 +13,7 @@ from serpherd_core.domain.tasks import lifecycle
 from serpherd_core.domain.tasks.events import ResultReceived
 from serpherd_core.domain.tasks.lifecycle import Rule
 from serpherd_core.runtime import clock
-from serpherd_core.runtime.batching import Batcher
+from serpherd_core.runtime.batching import Batcher, Rest
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores.answers import AnswerStore
 from serpherd_core.stores.cache import Cache
@@ -31,7 +31,7 @@ class ResultRecorder:
     _webhooks: WebhookSender
 
     def __post_init__(self) -> None:
-        self._batcher = Batcher(self._record)
+        self._batcher = Batcher(self._record, rest=Rest(0.0015, 0.02))
 
     async def record(self, task_id: str, lease_id: str, posted: Posted) -> bool:
         """Returns once the result is durable; False if its task has been purged."""

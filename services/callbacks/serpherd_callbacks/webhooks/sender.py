@@ -22,7 +22,7 @@ from serpherd_core.domain.times import after
 from serpherd_core.net.outbound import Http, NoReplyError, Reply
 from serpherd_core.net.signing import signed_headers
 from serpherd_core.runtime import clock
-from serpherd_core.runtime.batching import Batcher
+from serpherd_core.runtime.batching import Batcher, Rest
 from serpherd_core.runtime.loops import Jobs, Loop
 from serpherd_core.runtime.outages import retry_during_outage
 from serpherd_core.runtime.settings import Settings
@@ -63,7 +63,7 @@ class WebhookSender:
         self._queues: dict[str, ReceiverQueue] = {}
         self._queued_bytes: collections.Counter[int | None] = collections.Counter()  # None is all
         self._tried = Batcher[tuple[PendingWebhook, TryResult], None](
-            self._record, rest_seconds=0.1
+            self._record, rest=Rest(0.05, 0.1)
         )
         self._released = Batcher[PendingWebhook, None](self._release, limit=1000)
         self._jobs, self._closing = Jobs(), False

@@ -1,5 +1,6 @@
 """Limits on each user's requests, waiting tasks and failed logins."""
 
+import asyncio
 import time
 from collections import Counter
 
@@ -25,7 +26,7 @@ class Quotas:
         self._local: Counter[str] = Counter()
         self._local_until = 0.0
         self._spare: dict[str, tuple[int, float]] = {}  # counted ahead, and when their window ends
-        self._pooled, self._pooled_until = 0, 0.0
+        self._pooled, self._pooled_until, self._counting = 0, 0.0, asyncio.Lock()
 
     async def count_request(self, account: Account, is_refresh: bool = False) -> None:
         """Pages that refresh themselves are counted apart, so that they starve nothing else."""
@@ -69,8 +70,10 @@ class Quotas:
     async def _pooled_with(self, new_tasks: int) -> int:
         """Everyone's tasks: the pools' size a moment ago, and what this replica has seen since."""
         if time.monotonic() > self._pooled_until:
-            self._pooled = await self._pools.size()
-            self._pooled_until = time.monotonic() + 1
+            async with self._counting:  # once, for all the requests that come meanwhile
+                if time.monotonic() > self._pooled_until:
+                    self._pooled = await self._pools.size()
+                    self._pooled_until = time.monotonic() + 1
         self._pooled += new_tasks
         return self._pooled
 

@@ -24,20 +24,22 @@ class Page(NamedTuple):
 def page_of(task: TaskView, asked: Asked) -> Page:
     """Raises the refusal or the failure, if the task has no true answer to what was asked."""
     if task.error and task.error.code == "unsupported":
-        raise ProblemError(
-            400, f"No worker can run this search{_named(asked)}. {task.error.message}"
-        )
+        advice = "Try another engine or fewer options, or ask an admin for a worker that can."
+        raise ProblemError(400, f"No worker can run this search{_named(asked)}. {advice}")
     if task.state != "completed":
         cause = task.error.message if task.error else "It was cancelled."
         raise ProblemError(503, f"The search failed. {cause}")
     serp = _serp(task)
     missed = [asked.name_of(field) for field in serp.ignored if field != "result_num"]
+    if "country" in serp.ignored and not (asked.country or getattr(task, "geo_location", None)):
+        missed.append(asked.name_of("location"))  # it names a country
     if names := dict.fromkeys(filter(None, missed)):
         raise invalid(*((name, "cannot be honoured by this fleet's workers") for name in names))
     if asked.section not in ("organic", *serp.model_fields_set) and serp.organic:
         raise ProblemError(400, f"This fleet's workers cannot search for {asked.section}.")
     listed: list[Hit] = getattr(serp, asked.section)
-    hits, is_cut_short = listed[asked.start : asked.end], "result_num" in serp.ignored
+    depth = "result_num" if asked.section == "organic" else f"{asked.section}_num"
+    hits, is_cut_short = listed[asked.start : asked.end], depth in serp.ignored
     if is_cut_short and not hits:
         cause = f"this fleet's workers could read only {len(listed)} results"
         raise invalid((asked.name_of("result_num") or "page", cause))

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
 from serpherd_core.domain.tasks.events import Options
 from serpherd_core.domain.tasks.kinds import identity
 from serpherd_core.domain.tasks.queries import KeywordQuery
@@ -15,7 +17,8 @@ from serpherd_core.stores.pools import PoolStore
 from serpherd_core.web.problems import ProblemError, invalid, retry_later
 from serpherd_ingest.accounts.credentials import Account
 from serpherd_ingest.compat.asking import Asked
-from serpherd_ingest.tasks.schemas import HandlingFields, SearchFields
+from serpherd_ingest.places.names import country_named
+from serpherd_ingest.tasks.schemas import METADATA_BYTES, HandlingFields, SearchFields
 from serpherd_ingest.tasks.service import TaskService
 from serpherd_ingest.tasks.submission import Submitter
 from serpherd_ingest.tasks.waiting import Waiter
@@ -37,10 +40,10 @@ class Searches:
     ) -> list[TaskView]:
         """A task for each engine. Unless the caller will poll, at least one has finished."""
         max_age = 0 if asked.is_fresh else None
-        if len(str(metadata).encode()) > 2000:
+        if len(msgspec.json.encode(metadata)) > METADATA_BYTES:
             raise ProblemError(400, "The parameters are too long.")
         handling = HandlingFields(tags=[tag], metadata=metadata, max_age=max_age)
-        queries, options = self._queries(asked), handling.options(self._settings)
+        queries, options = self.queries(asked), handling.options(self._settings)
         tasks = await self._under_way(caller, queries, options)
         tasks = tasks or await self._submitter.accept(caller, queries, options, None)
         if asked.is_async:
@@ -54,7 +57,10 @@ class Searches:
             raise retry_later(504, f"{detail} It goes on: send the same request again.", 1)
         return views
 
-    def _queries(self, asked: Asked) -> list[KeywordQuery]:
+    def queries(self, asked: Asked) -> list[KeywordQuery]:
+        named = country_named(asked.location or "")
+        if named and asked.country and named != asked.country:
+            raise invalid(("location", f"is another country than {asked.name_of('country')} names"))
         form = SearchFields(
             keywords=[asked.keyword],
             engines=asked.engines or ["google"],

@@ -113,8 +113,8 @@ async def serpapi_account(
     }
 
 
-async def _count_visit(quotas: Annotated[Quotas, provided(Quotas)]) -> None:
-    await quotas.count_visit("locations")
+async def _count_visit(request: Request, quotas: Annotated[Quotas, provided(Quotas)]) -> None:
+    await quotas.count_visit(f"locations:{request.client and request.client.host}")
 
 
 @routes.get("/locations.json", dependencies=[Depends(_count_visit)])

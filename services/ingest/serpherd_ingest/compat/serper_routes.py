@@ -45,7 +45,15 @@ async def serper_search(
     listed = body if isinstance(body, list) else [body]
     if not 0 < len(listed) <= MOST_SEARCHES:
         raise invalid(("body", f"must hold 1 to {MOST_SEARCHES} searches"))
-    wanted = [serper.read(query | each if type(each) is dict else each, kind) for each in listed]
+    wanted = []
+    for number, each in enumerate(listed, 1):  # all are checked before any is run
+        try:
+            wanted.append(serper.read(query | each if type(each) is dict else each, kind))
+            searches.queries(wanted[-1])
+        except ProblemError as error:
+            raise ProblemError(
+                400, f"Search {number}: " * (len(listed) > 1) + error.detail
+            ) from None
 
     async def answer(asked: Asked) -> Json:
         (task,) = await searches.run(caller, asked, "serper")

@@ -1,5 +1,6 @@
 """What the lists of tasks and batches may be asked for."""
 
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -13,7 +14,7 @@ from serpherd_core.domain.tasks.kinds import (
     subject_of,
 )
 from serpherd_core.domain.tasks.task import State
-from serpherd_core.net.links import SCHEME, ascii_host
+from serpherd_core.net.links import ascii_host
 from serpherd_core.stores.task_lists import TaskFilter
 from serpherd_core.web.problems import invalid
 from serpherd_ingest import fields as f
@@ -51,8 +52,10 @@ class Filters(Paging, f.Period):
         if self.keyword and subject:
             raise invalid(("domain", "send it without `keyword`, since no task has both"))
         subject = subject_of(self.keyword) if self.keyword else subject
-        prefix = self.prefix and site_key(SCHEME.sub("", subject_of(self.prefix))).rstrip("/")
-        found_by = self.batch_id, self.tag, subject, prefix, self.engine, self.device, self.tracked
+        starts = [subject_of(self.prefix)] if self.prefix else []
+        with suppress(ValueError):
+            starts += {_site(start) for start in starts if "." in start} - {"", *starts}
+        found_by = self.batch_id, self.tag, subject, starts, self.engine, self.device, self.tracked
         return TaskFilter(owner, self.state, self._kinds(), *found_by, *self.bounds())
 
     def _kinds(self) -> list[str]:
