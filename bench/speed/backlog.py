@@ -7,6 +7,9 @@ Between runs the workers hold on to their tasks, which leaves no slot free.
 import asyncio
 import time
 
+import msgspec
+
+from bench.speed import cloning
 from bench.speed.fake_peers import STALL_SECONDS
 from bench.speed.fleet import FakeFleet
 from bench.speed.load import Load, new_keywords
@@ -48,12 +51,20 @@ class BacklogBench:
         await self._peers.webhooks(held)
         await self._load.meter().until_quiet()
         before, began = await self._probe.sizes(), time.perf_counter()
-        if added := await self._top_up(size):
+        if added := await self._clone(size) + await self._top_up(size):
             self._record.add(f"{measure} fill rate", added / (time.perf_counter() - began))
             grown = {k: now - before[k] for k, now in (await self._probe.sizes()).items()}
             self._record.add_group(f"{measure} bytes", grown, 1 / added)
         self._peers.begin(allowance=0)
         await self._fleet.replace(SERVERS, self._plan.slots // SERVERS)
+
+    async def _clone(self, size: int) -> int:
+        if (missing := size - await self._probe.waiting()) <= FILL_STEP:
+            return 0
+        (task,) = msgspec.json.decode(await self._load.request([cloning.keyword(0)]))["tasks"]
+        await self._probe.until_in_lanes()
+        await cloning.clone(self._fleet.settings.mongo_url, task["task_id"], missing)
+        return missing
 
     async def _top_up(self, size: int) -> int:
         missing = max(0, size - await self._probe.waiting())

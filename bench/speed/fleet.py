@@ -44,6 +44,7 @@ class FakeFleet:
         mysql, keys = MySQL(self.settings.mysql_url), [new_key() for _ in range(count)]
         for key in keys:
             user = {"name": "bench", "email": f"{secrets.token_hex(6)}@example.com", "role": USER}
+            user["max_waiting_tasks"] = 10**9
             await ApiKeyStore(mysql).add(key_row(await UserStore(mysql).add(user), "bench", key))
         await mysql.close()
         return keys

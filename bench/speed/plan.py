@@ -28,7 +28,7 @@ SIZES = {
     "users": (300, "users who share 100 servers"),
     "window_tasks": (3000, "tasks timed in a run of `servers`, `users` or `backlog`"),
     "small_backlog": (10_000, "tasks waiting in the small backlog"),
-    "backlog": (1_000_000, "tasks waiting in the large backlog"),
+    "backlog": (10_000_000, "tasks waiting in the large backlog"),
     "idle_seconds": (20, "length of an idle run; three of 20 cover one sweep"),
 }
 

@@ -21,9 +21,10 @@ class Rest(NamedTuple):
 
     seconds_each: float = 0
     most_seconds: float = 0
+    free_items: int = 1
 
     def after(self, items: int) -> float:
-        return min((items - 1) * self.seconds_each, self.most_seconds)
+        return min(max(0, items - self.free_items) * self.seconds_each, self.most_seconds)
 
 
 @dataclass

@@ -92,3 +92,21 @@ def test_a_loop_that_sets_its_own_alarm_keeps_running_on_timers_that_fire_early(
             await until(lambda: len(steps) > 100, 10)
 
     uvloop.run(count_steps())
+
+
+async def test_a_batch_is_limited_by_weight_and_drops_what_nobody_waits_for():
+    batches = []
+
+    async def handle(items):
+        batches.append(items)
+
+    batcher = Batcher(handle, limit=4, weigh=len, skips_cancelled=True)
+    waits = [batcher.submit(item) for item in ("a", "bbb", "ccccc", "d", "e")]
+    waits.pop(3).cancel()
+    await asyncio.gather(*waits)
+    assert batches == [["a", "bbb"], ["ccccc"], ["e"]]
+
+
+def test_a_rest_grows_with_the_batch_and_a_lone_item_gets_none():
+    assert [Rest(1, 5).after(items) for items in (1, 3, 100)] == [0, 2, 5]
+    assert [Rest(1, 5, free_items=10).after(items) for items in (3, 12)] == [0, 2]

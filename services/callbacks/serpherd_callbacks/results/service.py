@@ -31,7 +31,8 @@ class ResultRecorder:
     _webhooks: WebhookSender
 
     def __post_init__(self) -> None:
-        self._batcher = Batcher(self._record, rest=Rest(0.0015, 0.02))
+        # Only under a heavy load, since a result that waits keeps its slot empty.
+        self._batcher = Batcher(self._record, rest=Rest(0.002, 0.02, free_items=12))
 
     async def record(self, task_id: str, lease_id: str, posted: Posted) -> bool:
         """Returns once the result is durable; False if its task has been purged."""
