@@ -10,6 +10,7 @@ import pytest
 import uvloop
 
 from serpherd_core.runtime import progress
+from serpherd_core.runtime.batching import Batcher, Rest
 from serpherd_core.runtime.budget import ByteBudget
 from serpherd_core.runtime.loops import Loop
 from serpherd_core.runtime.outages import OutageError
