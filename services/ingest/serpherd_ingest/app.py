@@ -35,6 +35,7 @@ from serpherd_ingest.projects.reporting import Reports
 from serpherd_ingest.projects.service import ProjectService
 from serpherd_ingest.proxies import routes as proxies
 from serpherd_ingest.proxies.service import ProxyService
+from serpherd_ingest.tasks import batch_routes
 from serpherd_ingest.tasks import routes as tasks
 from serpherd_ingest.tasks.adoption import Adoption
 from serpherd_ingest.tasks.backlog_sizes import BacklogSizes
@@ -91,7 +92,7 @@ def create_app(settings: Settings) -> FastAPI:
     # Imports go before trackers, or `/keywords/imports` would be taken for a keyword.
     tracking = imports, trackers, projects, places, channels, deliveries
     formats = serpapi_routes, serper_routes, searxng_routes
-    for feature in (tasks, *formats, *tracking, accounts, fleet, proxies):
+    for feature in (tasks, batch_routes, *formats, *tracking, accounts, fleet, proxies):
         for routes in feature.ROUTERS:
             app.include_router(routes)
     return app

@@ -16,7 +16,7 @@ from serpherd_core.stores.event_log import EventLog
 from serpherd_core.stores.pools import PoolStore
 from serpherd_core.web.problems import ProblemError, invalid, retry_later
 from serpherd_ingest.accounts.credentials import Account
-from serpherd_ingest.compat.asking import Asked
+from serpherd_ingest.compat.parameters import Asked
 from serpherd_ingest.places.names import country_named
 from serpherd_ingest.tasks.schemas import METADATA_BYTES, HandlingFields, SearchFields
 from serpherd_ingest.tasks.service import TaskService

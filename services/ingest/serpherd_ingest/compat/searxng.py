@@ -5,9 +5,9 @@ from typing import Any
 from urllib.parse import urlparse
 
 from serpherd.models import Hit
-from serpherd_ingest.compat import asking as a
-from serpherd_ingest.compat.asking import Asked, Parameters
-from serpherd_ingest.compat.pages import Json, Page, host_of
+from serpherd_ingest.compat import parameters as p
+from serpherd_ingest.compat.parameters import Asked, Parameters
+from serpherd_ingest.compat.result_pages import Json, Page, host_of
 
 CATEGORIES = {"organic": "general", "images": "images", "videos": "videos"}
 TEMPLATES = {"organic": "default.html", "images": "images.html", "videos": "videos.html"}
@@ -18,24 +18,24 @@ def _language(tag: str) -> Mapping[str, Any]:
     if tag.lower() in ("all", "auto"):
         return {}
     region = tag.rpartition("-")[2]
-    return {"language": tag, **(a.country(region) if "-" in tag and len(region) == 2 else {})}
+    return {"language": tag, **(p.country(region) if "-" in tag and len(region) == 2 else {})}
 
 
 PARAMETERS: Parameters = {
-    "q": a.to("keyword"),
-    "format": a.only("json"),
+    "q": p.to("keyword"),
+    "format": p.only("json"),
     "engines": lambda names: {"engines": [n for n in map(str.strip, names.split(",")) if n]},
-    "categories": a.one_of({name: {"section": section} for section, name in CATEGORIES.items()}),
+    "categories": p.one_of({name: {"section": section} for section, name in CATEGORIES.items()}),
     "language": _language,
-    "pageno": a.counted_from(1, "page"),
-    "safesearch": a.only("0", "1"),
-    "image_proxy": a.only("0", "false"),
-    "theme": a.no_effect,
+    "pageno": p.counted_from(1, "page"),
+    "safesearch": p.only("0", "1"),
+    "image_proxy": p.only("0", "false"),
+    "theme": p.no_effect,
 }
 
 
 def read(given: Mapping[str, str]) -> Asked:
-    return a.read(given, PARAMETERS, "q")
+    return p.read(given, PARAMETERS, "q")
 
 
 def reply(pages: Mapping[str, Page], failures: Mapping[str, str], asked: Asked) -> Json:

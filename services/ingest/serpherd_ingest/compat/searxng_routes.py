@@ -9,7 +9,7 @@ from serpherd_core.runtime.settings import Settings
 from serpherd_core.web.bodies import MIB, json_response, read_body
 from serpherd_core.web.problems import ProblemError
 from serpherd_ingest.compat import searxng
-from serpherd_ingest.compat.pages import page_of
+from serpherd_ingest.compat.result_pages import page_of
 from serpherd_ingest.compat.routing import plain_error, speaking, taking
 from serpherd_ingest.compat.searching import Searches
 from serpherd_ingest.dependencies import admit, provided

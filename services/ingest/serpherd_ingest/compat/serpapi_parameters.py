@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from serpherd_core.web.problems import invalid
-from serpherd_ingest.compat import asking as a
-from serpherd_ingest.compat.asking import Asked, Parameters, Section
+from serpherd_ingest.compat import parameters as p
+from serpherd_ingest.compat.parameters import Asked, Parameters, Section
 
 KEYS = ("api_key", "serp_api_key")
 GOOGLE_DOMAIN = re.compile(r"(?:www\.)?google\.(?:com|(?:co\.|com\.)?([a-z]{2}))")
@@ -17,12 +17,12 @@ def _domain(domain: str) -> Mapping[str, Any]:
     """Google gives the same results at each of its domains, so one only names a country."""
     if not (found := GOOGLE_DOMAIN.fullmatch(domain.lower())):
         raise ValueError("is not one of Google's domains")
-    return a.country(found[1]) if found[1] else {}
+    return p.country(found[1]) if found[1] else {}
 
 
 def _market(market: str) -> Mapping[str, Any]:
     language, _, country = market.partition("-")
-    return {"language": language, **a.country(country)}
+    return {"language": language, **p.country(country)}
 
 
 def _region(region: str) -> Mapping[str, Any]:
@@ -31,43 +31,43 @@ def _region(region: str) -> Mapping[str, Any]:
 
 
 COMMON: Parameters = {
-    **dict.fromkeys((*KEYS, "engine", "source"), a.no_effect),
-    "output": a.only("json"),
-    "zero_trace": a.only("false", "0"),
-    "async": a.flag("is_async"),
-    "no_cache": a.flag("is_fresh"),
-    "device": a.to("device"),
+    **dict.fromkeys((*KEYS, "engine", "source"), p.no_effect),
+    "output": p.only("json"),
+    "zero_trace": p.only("false", "0"),
+    "async": p.flag("is_async"),
+    "no_cache": p.flag("is_fresh"),
+    "device": p.to("device"),
 }
-PLACE: Parameters = {"location": a.to("location"), POINT: a.to("geo_location")}
-LOCALE: Parameters = {"hl": a.to("language"), "gl": a.country}
+PLACE: Parameters = {"location": p.to("location"), POINT: p.to("geo_location")}
+LOCALE: Parameters = {"hl": p.to("language"), "gl": p.country}
 GOOGLE: Parameters = {
     "google_domain": _domain,
     **PLACE,
     **LOCALE,
-    "start": a.counted_from(0, "offset"),
-    "num": a.to("count"),
-    "ijn": a.counted_from(0, "page"),
-    "tbm": a.one_of({"isch": {"section": "images"}, "vid": {"section": "videos"}}),
-    "safe": a.only("off"),
-    "nfpr": a.only("0"),
-    "filter": a.only("1"),
+    "start": p.counted_from(0, "offset"),
+    "num": p.to("count"),
+    "ijn": p.counted_from(0, "page"),
+    "tbm": p.one_of({"isch": {"section": "images"}, "vid": {"section": "videos"}}),
+    "safe": p.only("off"),
+    "nfpr": p.only("0"),
+    "filter": p.only("1"),
 }
 BING: Parameters = {
     **PLACE,
     "mkt": _market,
-    "cc": a.country,
-    "first": a.counted_from(1, "offset"),
-    "count": a.to("count"),
-    "safeSearch": a.only("moderate"),
+    "cc": p.country,
+    "first": p.counted_from(1, "offset"),
+    "count": p.to("count"),
+    "safeSearch": p.only("moderate"),
 }
 YAHOO: Parameters = {
     "vl": lambda value: {"language": value.removeprefix("lang_")},
-    "vc": a.country,
-    "b": a.counted_from(1, "offset"),
+    "vc": p.country,
+    "b": p.counted_from(1, "offset"),
 }
-YANDEX: Parameters = {"lang": a.to("language"), "p": a.counted_from(0, "page")}
-BAIDU: Parameters = {"pn": a.counted_from(0, "offset"), "rn": a.to("count")}
-DUCKDUCKGO: Parameters = {"kl": _region, "start": a.counted_from(0, "offset")}
+YANDEX: Parameters = {"lang": p.to("language"), "p": p.counted_from(0, "page")}
+BAIDU: Parameters = {"pn": p.counted_from(0, "offset"), "rn": p.to("count")}
+DUCKDUCKGO: Parameters = {"kl": _region, "start": p.counted_from(0, "offset")}
 
 
 class Engine(NamedTuple):
@@ -106,8 +106,8 @@ def read(given: Mapping[str, str]) -> Asked:
     if given.get("lat") or given.get("lon"):
         given[POINT] = f"{given.pop('lat', '')},{given.pop('lon', '')}"
     chosen = {"engine": lambda _: {"engines": [engine.ours], "section": engine.section}}
-    known = {**COMMON, **chosen, **engine.parameters, engine.keyword: a.to("keyword")}
-    return a.read(given, known, engine.keyword)
+    known = {**COMMON, **chosen, **engine.parameters, engine.keyword: p.to("keyword")}
+    return p.read(given, known, engine.keyword)
 
 
 def next_page(given: Mapping[str, str], asked: Asked) -> dict[str, str] | None:

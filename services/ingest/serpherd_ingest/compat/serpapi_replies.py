@@ -6,8 +6,8 @@ from urllib.parse import urlencode
 
 from serpherd.models import Hit, Serp
 from serpherd_core.domain.tasks.views import TaskView
-from serpherd_ingest.compat.asking import Asked
-from serpherd_ingest.compat.pages import Json, Page, filled, host_of
+from serpherd_ingest.compat.parameters import Asked
+from serpherd_ingest.compat.result_pages import Json, Page, filled, host_of
 from serpherd_ingest.compat.serpapi_parameters import engine_of, next_page
 
 STATUSES = {"completed": "Success", "queued": "Processing", "running": "Processing"}

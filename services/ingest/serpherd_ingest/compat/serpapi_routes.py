@@ -15,7 +15,7 @@ from serpherd_ingest.accounts.credentials import Account
 from serpherd_ingest.accounts.quotas import Quotas
 from serpherd_ingest.accounts.service import AccountService
 from serpherd_ingest.compat import serpapi_parameters as parameters
-from serpherd_ingest.compat.pages import Json, page_of
+from serpherd_ingest.compat.result_pages import Json, page_of
 from serpherd_ingest.compat.routing import plain_error, speaking, taking
 from serpherd_ingest.compat.searching import Searches
 from serpherd_ingest.compat.serpapi_replies import STATUSES, heading, reply

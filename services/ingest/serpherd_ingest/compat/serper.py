@@ -4,22 +4,22 @@ import msgspec
 
 from serpherd.models import Hit, Serp
 from serpherd_core.web.problems import invalid
-from serpherd_ingest.compat import asking as a
-from serpherd_ingest.compat.asking import Asked, Parameters, Section
-from serpherd_ingest.compat.pages import Json, Page, filled, host_of
+from serpherd_ingest.compat import parameters as p
+from serpherd_ingest.compat.parameters import Asked, Parameters, Section
+from serpherd_ingest.compat.result_pages import Json, Page, filled, host_of
 
 SECTIONS: dict[str, Section] = {"search": "organic", "images": "images", "videos": "videos"}
 PARAMETERS: Parameters = {
-    "apiKey": a.no_effect,
-    "q": a.to("keyword"),
-    "gl": a.country,
-    "hl": a.to("language"),
-    "location": a.to("location"),
-    "num": a.to("count"),
-    "page": a.counted_from(1, "page"),
-    "engine": a.only("google"),
-    "autocorrect": a.only("true"),
-    "safe": a.only("off"),
+    "apiKey": p.no_effect,
+    "q": p.to("keyword"),
+    "gl": p.country,
+    "hl": p.to("language"),
+    "location": p.to("location"),
+    "num": p.to("count"),
+    "page": p.counted_from(1, "page"),
+    "engine": p.only("google"),
+    "autocorrect": p.only("true"),
+    "safe": p.only("off"),
 }
 
 
@@ -34,7 +34,7 @@ def read(given: object, kind: str) -> Asked:
         for name, value in given.items()
         if value is not None
     }
-    return a.read(texts, {**PARAMETERS, "type": a.only(kind)}, "q", section=SECTIONS[kind])
+    return p.read(texts, {**PARAMETERS, "type": p.only(kind)}, "q", section=SECTIONS[kind])
 
 
 def reply(page: Page, asked: Asked, kind: str) -> Json:

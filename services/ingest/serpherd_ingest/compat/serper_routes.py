@@ -8,8 +8,8 @@ from fastapi import Path, Request, Response
 from serpherd_core.web.bodies import MIB, json_response, parse_json, read_body
 from serpherd_core.web.problems import ProblemError, invalid
 from serpherd_ingest.compat import serper
-from serpherd_ingest.compat.asking import Asked
-from serpherd_ingest.compat.pages import Json, page_of
+from serpherd_ingest.compat.parameters import Asked
+from serpherd_ingest.compat.result_pages import Json, page_of
 from serpherd_ingest.compat.routing import speaking, taking
 from serpherd_ingest.compat.searching import Searches
 from serpherd_ingest.dependencies import admit, provided

@@ -12,7 +12,7 @@ from serpherd_ingest.dependencies import provided, router
 from serpherd_ingest.fields import Id, Period
 from serpherd_ingest.paging import Paging
 from serpherd_ingest.projects.access import Allowed
-from serpherd_ingest.tasks.routes import ACCEPTS, Submit
+from serpherd_ingest.tasks.accepting import ACCEPTS, Submit
 from serpherd_ingest.trackers import schemas as s
 from serpherd_ingest.trackers.history import History
 from serpherd_ingest.trackers.kinds import ANCHORS, BACKLINKS, KEYWORDS, TrackerKind

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from serpherd.models import Hit, Serp
 from serpherd_core.domain.tasks.views import TaskView
 from serpherd_core.web.problems import ProblemError, invalid
-from serpherd_ingest.compat.asking import DEEPEST, Asked
+from serpherd_ingest.compat.parameters import DEEPEST, Asked
 
 Json = dict[str, Any]
 

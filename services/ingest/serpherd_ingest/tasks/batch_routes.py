@@ -1,0 +1,73 @@
+"""The routes for batches."""
+
+from collections.abc import AsyncIterator, Iterable
+from typing import Annotated, Any
+
+from fastapi import Depends, Query, Response
+
+from serpherd import models
+from serpherd_core.domain import ids
+from serpherd_core.domain.tasks.task import Task
+from serpherd_ingest.dependencies import Caller, provided, router
+from serpherd_ingest.files import exports
+from serpherd_ingest.projects.access import Allowed
+from serpherd_ingest.tasks import batch_export
+from serpherd_ingest.tasks.accepting import ACCEPTS, Submit, retry_options
+from serpherd_ingest.tasks.filters import Filters
+from serpherd_ingest.tasks.service import TaskService
+from serpherd_ingest.trackers.service import TrackerService
+
+routes = router("batches")
+ROUTERS = [routes]
+
+Tasks = Annotated[TaskService, provided(TaskService)]
+Trackers = Annotated[TrackerService, provided(TrackerService)]
+
+
+async def _batch_member(batch_id: str, caller: Caller, tasks: Tasks) -> Task:
+    return await tasks.batch_member(caller.id, batch_id)
+
+
+BatchMember = Annotated[Task, Depends(_batch_member)]
+
+
+@routes.get("/batches")
+async def list_batches(
+    asked: Annotated[Filters, Query()], caller: Caller, tasks: Tasks
+) -> models.Page[models.Batch]:
+    """Your batches that hold a task which passes the filters, newest first."""
+    return await tasks.batch_list(asked.of(caller.id), asked.cursor, asked.limit)
+
+
+@routes.post("/batches/{batch_id}/retry", **ACCEPTS)
+async def retry_batch(
+    member: BatchMember, submit: Submit, tasks: Tasks, access: Allowed, trackers: Trackers
+) -> Response:
+    """Run its failed tasks again as one new batch, but for those that have been retried."""
+    options = await retry_options(member, access, trackers)
+    return await submit.again(await tasks.left_to_retry(member), options, member.id)
+
+
+@routes.get("/batches/{batch_id}")
+async def get_batch(member: BatchMember, tasks: Tasks) -> models.Batch:
+    return await tasks.batches.of(member)
+
+
+@routes.post("/batches/{batch_id}/cancel")
+async def cancel_batch(member: BatchMember, tasks: Tasks) -> models.CancelledBatch:
+    """Cancel every task of the batch that has not finished."""
+    return await tasks.cancel_batch(member)
+
+
+@routes.get("/batches/{batch_id}/export", response_class=Response)
+async def export_batch(
+    member: BatchMember, tasks: Tasks, format: exports.Format = "csv"
+) -> Response:
+    """CSV has a row for each result or match; JSON Lines has a line for each task."""
+
+    async def pages() -> AsyncIterator[Iterable[Any]]:
+        async for page in tasks.batch_pages(member):
+            rows = (row for task in page for row in batch_export.csv_rows(task))
+            yield rows if format == "csv" else page
+
+    return exports.export(f"batch-{ids.batch_of(member.id)}", format, batch_export.COLUMNS, pages())
