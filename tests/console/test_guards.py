@@ -71,7 +71,11 @@ async def test_only_an_admin_gets_the_admin_pages(visitor, user):
     assert len(ADMIN_ROUTES) > 20
     for method, path in ADMIN_ROUTES:
         assert (await member.request(method, path)).status_code == 403, path
-        assert "/console/login" in (await stranger.request(method, path)).headers["location"]
+        refused = await stranger.request(method, path)
+        if method == "GET":
+            assert "/console/login" in refused.headers["location"]
+        else:
+            assert refused.status_code == 401 and 'action="/console/login' in refused.text
     assert not re.search(r"/console/(servers|proxies|users)", (await member.get("")).text)
 
 
@@ -123,7 +127,7 @@ async def test_scraped_and_typed_text_stays_text_under_a_strict_policy(visitor, 
 async def test_a_body_past_the_limit_is_refused_with_or_without_a_length(visitor, user):
     async def chunks():
         for _ in range(5):
-            yield b"a=" + b"x" * 4096 + b"&"
+            yield b"a=" + b"x" * (128 << 10) + b"&"
 
     browser = await visitor(user)
     form = {"Content-Type": "application/x-www-form-urlencoded"}

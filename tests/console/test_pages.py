@@ -61,7 +61,10 @@ async def test_a_task_shows_its_pages_features_as_text(visitor, user, new_worker
     assert not page.css("a[href^=javascript]")
 
 
-async def test_an_error_stands_beside_its_field_and_the_typed_values_stay(visitor, user):
+async def test_an_error_stands_beside_its_field_and_the_typed_values_stay(
+    visitor, user, new_worker
+):
+    await new_worker()
     typed = {"keywords": "a\r\nb", "engines": ["bing", "gogle"], "devices": "mobile"}
     page = await send(await visitor(user), "search", 422, **typed, language="vi")
 

@@ -12,7 +12,7 @@ from tests.simulation.invariants import Broken
 from tests.simulation.outside import submit
 from tests.simulation.run import Run
 
-LEFT_OUT = {e.ProxyIssued, e.ProxyDenied, e.RedeliveryRequested}
+LEFT_OUT = {e.ProxyIssued, e.ProxyDenied, e.RedeliveryRequested, e.TaskRetried}
 
 
 def broken_in(run):

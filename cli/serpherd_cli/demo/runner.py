@@ -68,8 +68,6 @@ class Demo:
             client = await exits.enter_async_context(
                 AsyncClient(stack.info.api_url, stack.info.api_key)
             )
-            async for server in client.servers():  # so that the forms offer only what works here
-                await client.change_server(server.id, serves=["local", "google", "anchor_text"])
             site.secret = (await client.me()).webhook_secret
             ready = f"Ready in {time.monotonic() - began:.0f} s, with a small site at {site.url}"
             console.print(Text(ready, "dim"))

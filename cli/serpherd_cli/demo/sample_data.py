@@ -25,6 +25,8 @@ async def add_sample_data(client: AsyncClient, site: DemoSite, stack: Stack) -> 
     )
     await _finish(client, await client.run_anchor(anchor.id))
     await _leave_tasks_in_other_states(client)
+    async for server in client.servers():  # the forms then offer `local`, since Bing is paused
+        await client.change_server(server.id, serves=["local", "bing", "anchor_text"])
     for host in ("proxy-1.example", "proxy-2.example"):  # inactive, so never given to a worker
         await client.add_proxy(host=host, port=8080, username="demo", is_active=False)
     await client.add_user(email="analyst@example.com", password=secrets.token_urlsafe())

@@ -25,7 +25,10 @@ IDENTICAL = leases.c.identity.in_(bindparam("identities"))
 CONCERNED = ROWS.where(or_(leases.c.id.in_(IDS), IDENTICAL, leases.c.engine.in_(FETCHERS)))
 GRANT = leases.insert()
 SAVE = ledger.update().where(ledger.c.id == 1).values(counters=bindparam("saved"))
-SAVE_AND_COUNT = SAVE.where(servers.c.id.in_(IDS)).values({servers.c.current_process: IN_USE})
+# Every id is at least the ledger's 1. SQLAlchemy warns of two tables that no condition joins.
+SAVE_AND_COUNT = SAVE.where(servers.c.id.in_(IDS), servers.c.id >= ledger.c.id).values(
+    {servers.c.current_process: IN_USE}
+)
 RECOUNT = servers.update().values(current_process=IN_USE)
 
 

@@ -66,7 +66,8 @@ class Settler:
             owner, url = task.request.owner, task.request.options.batch_webhook_url
             if not url or await self._pools.has_unfinished(batch_id):
                 continue
-            if (batch := await self._batches.of(task)).finished:
+            first = await self._events.load(ids.task_ids(batch_id, 1))
+            if (batch := await self._batches.of(next(iter(first.values()), task))).finished:
                 notices.append(
                     Notice.new(batch_id, owner, url, "batch.completed", batch, clock.now())
                 )

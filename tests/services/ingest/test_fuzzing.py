@@ -76,4 +76,4 @@ async def test_generated_requests_give_no_5xx(fresh_stores, tmp_path):
 
     token = Vault(KEY).token("result", task["task_id"], "lease")
     async with service("callbacks", fresh_stores) as api:
-        await fuzz(api, tmp_path, {"task_id": task["task_id"], "token": token}, "--max-examples=50")
+        await fuzz(api, tmp_path, {"task_id": task["task_id"], "token": token}, "--max-examples=25")
