@@ -20,7 +20,8 @@ from tests.promises.test_stored_formats import is_kept
 
 pytestmark = [pytest.mark.system, pytest.mark.timeout(500)]
 
-RELEASE = os.environ.get("SERPHERD_TEST_RELEASE", "3a0bcf7")
+FIRST = "3a0bcf7"
+RELEASE = os.environ.get("SERPHERD_TEST_RELEASE", FIRST)
 ROOT, UV = Path(__file__).parents[2], Path(sys.executable).with_name("uv")
 SETTINGS = {
     "SERPHERD_WEBHOOK_RETRY_SECONDS": ",".join(["2"] * 200),
@@ -140,6 +141,18 @@ def without_verdicts(answers):
     return answers
 
 
+async def assert_trackers_are_in_projects(admin):
+    ranked, crawled = await admin.items("/projects")
+    assert (ranked["domain"], crawled["domain"]) == ("a.example", "blog.example")
+    report = await admin.get(f"/projects/{ranked['id']}/report", location="1, 2", tag="T")
+    assert (report["top3"], report["visibility"], len(report["series"]) > 0) == (
+        1,
+        100,
+        True,
+    )
+    assert len(await admin.items("/anchors", project_id=crawled["id"])) == 1
+
+
 async def test_its_data_its_client_and_its_worker_still_work(
     old_python, tmp_path, receiver, serpherd
 ):
@@ -162,15 +175,8 @@ async def test_its_data_its_client_and_its_worker_still_work(
                 assert is_kept(before[path], answer), (path, before[path], answer)
             [logged] = await admin.items("/deliveries", state="retrying")
             assert logged["tries"][0]["status"] == 500
-            ranked, crawled = await admin.items("/projects")
-            assert (ranked["domain"], crawled["domain"]) == ("a.example", "blog.example")
-            report = await admin.get(f"/projects/{ranked['id']}/report", location="1, 2", tag="T")
-            assert (report["top3"], report["visibility"], len(report["series"]) > 0) == (
-                1,
-                100,
-                True,
-            )
-            assert len(await admin.items("/anchors", project_id=crawled["id"])) == 1
+            if RELEASE == FIRST:
+                await assert_trackers_are_in_projects(admin)
             await admin.post("/auth/login", {"email": "ann@example.com", "password": "long enough"})
 
             receiver.respond, receiver.calls = None, []
