@@ -1,6 +1,6 @@
 """What a keyword task finds on a result page: the shape of its `search_data`."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from serpherd.models.base import Model
 
@@ -86,3 +86,9 @@ class Serp(Features):
     backend: str | None = None
     ignored: list[str] = []
     bytes_used: int | None = None
+
+
+def serp_of(search_data: dict[str, Any] | None) -> Serp:
+    """A section that is null counts as absent. Raises `ValidationError` for another shape."""
+    sections = (search_data or {}).items()
+    return Serp.model_validate({name: each for name, each in sections if each is not None})

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from serpherd.models.base import Model
 from serpherd.models.search_options import TaskSearchOptions
-from serpherd.models.serp import Serp
+from serpherd.models.serp import Serp, serp_of
 
 State = Literal["queued", "running", "completed", "failed", "cancelled"]
 
@@ -58,8 +58,7 @@ class Task(Model, TaskSearchOptions):
     @property
     def serp(self) -> Serp:
         """`search_data` as a model. Raises `ValidationError` if the worker used another shape."""
-        data = self.search_data or {}
-        return Serp.model_validate({name: each for name, each in data.items() if each is not None})
+        return serp_of(self.search_data)
 
 
 class Submission(Model):

@@ -38,8 +38,9 @@ def _span(wanted: TaskFilter, after: str | None, oldest_first: bool) -> m.Docume
     lows = [wanted.start and ids.first_at(wanted.start), after if oldest_first else None]
     highs = [wanted.end and ids.first_at(wanted.end), None if oldest_first else after]
     if wanted.batch_id:
-        lows.append(ids.batch_bounds(wanted.batch_id)[0])
-        highs.append(ids.batch_bounds(wanted.batch_id)[1])
+        first, last = ids.batch_bounds(wanted.batch_id)
+        lows.append(first)
+        highs.append(last)
     low, high = max(filter(None, lows), default=None), min(filter(None, highs), default=None)
     return m.given(**{"$gt": low and ObjectId(low), "$lt": high and ObjectId(high)}) or None
 

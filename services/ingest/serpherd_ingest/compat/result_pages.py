@@ -7,6 +7,7 @@ import msgspec
 from pydantic import ValidationError
 
 from serpherd.models import Hit, Serp
+from serpherd.models.serp import serp_of
 from serpherd_core.domain.tasks.views import TaskView
 from serpherd_core.web.problems import ProblemError, invalid
 from serpherd_ingest.compat.parameters import DEEPEST, Asked
@@ -56,9 +57,8 @@ def _named(asked: Asked) -> str:
 
 
 def _serp(task: TaskView) -> Serp:
-    data = msgspec.json.decode(task.search_data) or {}
     try:
-        return Serp.model_validate({name: each for name, each in data.items() if each is not None})
+        return serp_of(msgspec.json.decode(task.search_data))
     except ValidationError:
         cause = f"The worker's results are not in the usual shape. Read task {task.task_id}."
         raise ProblemError(503, cause) from None

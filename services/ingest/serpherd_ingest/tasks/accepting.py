@@ -18,13 +18,15 @@ from serpherd_core.stores.answers import in_parts
 from serpherd_core.web.bodies import json_response
 from serpherd_core.web.problems import ProblemError
 from serpherd_ingest.accounts.credentials import Account
-from serpherd_ingest.dependencies import Caller
+from serpherd_ingest.dependencies import Caller, provided
 from serpherd_ingest.projects.access import Access
 from serpherd_ingest.tasks.service import TaskService
 from serpherd_ingest.tasks.submission import Submitter
 from serpherd_ingest.tasks.waiting import Waiter
 from serpherd_ingest.trackers.service import TrackerService
 
+Tasks = Annotated[TaskService, provided(TaskService)]
+Trackers = Annotated[TrackerService, provided(TrackerService)]
 ACCEPTS: dict[str, Any] = {
     "status_code": 202,
     "response_model": models.Submission,

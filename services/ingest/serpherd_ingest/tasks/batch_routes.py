@@ -8,20 +8,15 @@ from fastapi import Depends, Query, Response
 from serpherd import models
 from serpherd_core.domain import ids
 from serpherd_core.domain.tasks.task import Task
-from serpherd_ingest.dependencies import Caller, provided, router
+from serpherd_ingest.dependencies import Caller, router
 from serpherd_ingest.files import exports
 from serpherd_ingest.projects.access import Allowed
 from serpherd_ingest.tasks import batch_export
-from serpherd_ingest.tasks.accepting import ACCEPTS, Submit, retry_options
+from serpherd_ingest.tasks.accepting import ACCEPTS, Submit, Tasks, Trackers, retry_options
 from serpherd_ingest.tasks.filters import Filters
-from serpherd_ingest.tasks.service import TaskService
-from serpherd_ingest.trackers.service import TrackerService
 
 routes = router("batches")
 ROUTERS = [routes]
-
-Tasks = Annotated[TaskService, provided(TaskService)]
-Trackers = Annotated[TrackerService, provided(TrackerService)]
 
 
 async def _batch_member(batch_id: str, caller: Caller, tasks: Tasks) -> Task:

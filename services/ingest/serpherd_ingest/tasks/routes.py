@@ -14,18 +14,14 @@ from serpherd_core.web.bodies import json_response
 from serpherd_core.web.problems import ProblemError
 from serpherd_ingest.dependencies import Caller, provided, router
 from serpherd_ingest.projects.access import Allowed
-from serpherd_ingest.tasks.accepting import ACCEPTS, Submit, retry_options
+from serpherd_ingest.tasks.accepting import ACCEPTS, Submit, Tasks, Trackers, retry_options
 from serpherd_ingest.tasks.filters import TaskQuery
 from serpherd_ingest.tasks.overview import Overviews
 from serpherd_ingest.tasks.schemas import AnchorSearch, PageCheck, Search
-from serpherd_ingest.tasks.service import TaskService
-from serpherd_ingest.trackers.service import TrackerService
 
 routes = router("tasks")
 ROUTERS = [routes]
 
-Tasks = Annotated[TaskService, provided(TaskService)]
-Trackers = Annotated[TrackerService, provided(TrackerService)]
 Config = Annotated[Settings, provided(Settings)]
 
 
