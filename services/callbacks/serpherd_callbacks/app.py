@@ -26,9 +26,10 @@ PENDING = Gauge("serpherd_webhooks_pending", "Webhooks that are being sent or wa
 
 def wire(stores: Stores, http: Http) -> tuple[Service, ResultRecorder]:
     settings, events = stores.settings, stores.events
-    secrets = WebhookSecrets(stores.users, Vault(settings.secret_key))
+    vault = Vault(settings.secret_key)
+    secrets = WebhookSecrets(stores.users, vault)
     pending, bodies = (stores.deliveries, stores.notices), WebhookBodies(stores.answers)
-    channels = ChannelSender(settings, stores.channels, Vault(settings.secret_key))
+    channels = ChannelSender(settings, stores.channels, vault)
     sender = WebhookSender(settings, events, *pending, secrets, bodies, http, channels)
 
     async def handle(news: list[Announcement]) -> None:

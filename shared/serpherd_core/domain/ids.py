@@ -11,13 +11,17 @@ from datetime import UTC, datetime
 PATTERN = re.compile(r"[0-9a-f]{24}")
 
 
+def time_prefix(moment: datetime) -> str:
+    return f"{min(int(moment.timestamp() * 0x10000), 16**12 - 1):012x}"
+
+
 def new_batch_id(now: datetime) -> str:
-    return f"{int(now.timestamp() * 0x10000):012x}{secrets.token_hex(4)}0000"
+    return f"{time_prefix(now)}{secrets.token_hex(4)}0000"
 
 
 def first_at(moment: datetime) -> str:
     """An id below those made from that moment on, and above all earlier ones."""
-    return f"{min(int(moment.timestamp() * 0x10000), 16**12 - 1):012x}{0:012x}"
+    return time_prefix(moment) + "0" * 12
 
 
 def task_ids(batch_id: str, size: int) -> list[str]:

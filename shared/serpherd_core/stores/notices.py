@@ -12,6 +12,7 @@ from pymongo import ReplaceOne
 
 from serpherd.models.channels import DeliveryState
 from serpherd_core.domain.channels.channels import Channel
+from serpherd_core.domain.ids import time_prefix
 from serpherd_core.domain.tasks.events import WebhookDelivered, WebhookFailed
 from serpherd_core.domain.tasks.views import webhook_body
 from serpherd_core.net.channels.messages import Message
@@ -68,7 +69,7 @@ class Notice(Struct, frozen=True):
     @property
     def order(self) -> str:
         """Sorts by age among the ids of tasks."""
-        return f"{int(self.created_at.timestamp() * 0x10000):012x}{self.id[:12]}"
+        return time_prefix(self.created_at) + self.id[:12]
 
     def after_try(self, outcome: WebhookDelivered | WebhookFailed, now: datetime) -> Self:
         retry_at = outcome.retry_at if isinstance(outcome, WebhookFailed) else None

@@ -85,7 +85,7 @@ class ChannelService:
             raise invalid(("url", read.error))
         return fields | {"url": self._vault.encrypt(url), "service": cast(Service, read.service)}
 
-    async def send_trial(self, channel: Channel, message: Message = TRIAL) -> Notice:
+    async def send_trial(self, channel: Channel, message: Message) -> Notice:
         """Gives it once it has been tried, or as it is after the time that a try may take."""
         notice = replace(Notice.to(channel, new_id(), "test", message, clock.now()), is_trial=True)
         await self._transactions.run(partial(self._notices.add, [notice]))
