@@ -37,7 +37,7 @@ async def test_from_an_empty_fleet_to_a_result_and_a_rank_chart(page):
         await page.get_by_label("Address").fill(f"127.0.0.1:{worker.port}")
         await press(page, "Add server")
         worker.secret = await page.locator(".secret code").first.inner_text()
-        await page.reload()  # shows the fleet, and adds no second server
+        await page.reload()
         await expect(page.locator("#servers tbody tr")).to_have_count(1)
 
         await page.keyboard.type("gs")
@@ -71,6 +71,18 @@ async def test_from_an_empty_fleet_to_a_result_and_a_rank_chart(page):
         assert after["x"] > before["x"] and after["y"] < before["y"]
         await follow(page, "Keywords")
         await expect(page.get_by_role("img", name="up 2")).to_be_visible()
+
+
+async def test_a_reload_before_the_page_has_loaded_sends_no_form_again(page, admin):
+    await page.goto("/console/servers/new")
+    await page.get_by_label("Address").fill("127.0.0.1:9")
+    await page.route("**/controls.js", lambda route: None)  # it never arrives
+    await press(page, "Add server")
+    await expect(page.locator(".secret code").first).to_be_visible()
+
+    await page.reload(wait_until="commit")
+    await expect(page.locator("#servers tbody tr")).to_have_count(1)
+    assert len(await admin.items("/servers")) == 1
 
 
 async def test_a_hostile_result_that_arrives_live_stays_text(page, admin, new_worker):

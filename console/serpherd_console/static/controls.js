@@ -2,9 +2,6 @@
 
 const root = document.documentElement;
 
-// Reloading the answer to a form then shows the page, rather than sending the form again.
-if (document.body.dataset.address) history.replaceState(null, "", document.body.dataset.address);
-
 document.querySelector("[aria-invalid]")?.focus();
 
 function switchTheme() {

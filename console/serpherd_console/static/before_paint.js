@@ -1,0 +1,8 @@
+// What must be done before anything is shown. The other scripts run once the page has loaded.
+
+// A chosen theme never flashes the other one.
+document.documentElement.dataset.theme = localStorage.getItem("serpherd-theme") ?? "";
+
+// Reloading the answer to a form shows the page, rather than sending the form again.
+const { address } = document.currentScript.dataset;
+if (address) history.replaceState(null, "", address);
