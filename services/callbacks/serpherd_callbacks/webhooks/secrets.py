@@ -24,12 +24,22 @@ class WebhookSecrets:
         They were read within the last second, and after the owner asked for this webhook.
         This waits for as long as MySQL is down.
         """
-        known, fresh = self._known.get(owner), max(asked_at, clock.from_now(-1))
-        return known[1] if known and known[0] > fresh else await self._batcher.submit(owner)
+        if self._was_read_after(owner, max(asked_at, clock.from_now(-1))):
+            return self._known[owner][1]
+        return await self._batcher.submit(owner)
+
+    def _was_read_after(self, owner: int, moment: datetime) -> bool:
+        return owner in self._known and self._known[owner][0] > moment
 
     def read_ahead(self, tasks: Iterable[Task]) -> None:
         """Start to read the secrets for tasks that are about to end."""
-        for owner in {task.request.owner for task in tasks if task.request.options.webhook_url}:
+        lately = clock.from_now(-0.5)
+        for owner in {
+            task.request.owner
+            for task in tasks
+            if task.request.options.webhook_url
+            and not self._was_read_after(task.request.owner, max(task.created_at, lately))
+        }:
             self._batcher.submit(owner).cancel()  # it is read all the same, but nobody waits
 
     async def _read(self, owners: list[int]) -> list[list[str]]:
