@@ -177,6 +177,9 @@ async def test_backlinks_channels_and_deliveries(run):
     assert (await run("backlinks", "undo", done["import_id"], "--yes", "--json"))["created"] == 2
     assert (await run("backlinks", "remove", "--id", link["id"], "--yes", "--json"))["count"] == 1
 
+    once = "backlinks", "check", "b.example/4", "shop.example", "--no-wait", "--json"
+    assert (await run(*once))["targets"] == ["shop.example"]
+
     [channel] = await run("channels", "add", "-", "--json", stdin=MAIL)
     await run("channels", "edit", channel["id"], "--name", "Team", "--topic", "changes,servers")
     assert re.search("Team +email +changes, servers", await run("channels", "list"))

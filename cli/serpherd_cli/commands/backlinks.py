@@ -73,6 +73,20 @@ def _list(session: "Session", found: "Iterable[Backlink]") -> None:
     session.listing(found, ("Id", "Page", "Target", "Status", "Note"), row, empty)
 
 
+@subcommand(app, "check")
+def check(
+    session: "Session",
+    page: str,
+    targets: Annotated[list[str], typer.Argument(help="Pages' URLs, or sites.")],
+    max_age: o.MaxAge = None,
+    wait: o.Wait = True,
+    timeout: o.Timeout = None,
+) -> None:
+    """Read a page's links to some targets once, without watching them."""
+    submitted = session.client.check_page(page, targets, **o.given(max_age=max_age))
+    session.follow(submitted, wait, timeout)
+
+
 @subcommand(app, "add")
 @with_settings
 def add(session: "Session", page: str, fields: Fields, project: o.ProjectId = None) -> None:

@@ -11,11 +11,11 @@ if TYPE_CHECKING:
 
 @client_command
 def status(session: "Session") -> None:
-    """The backlog, the last hour's work and, for an admin, the fleet."""
+    """The engines, the backlog, the last hour's work and, for an admin, the fleet."""
     from serpherd_cli.commands.tables import pairs, percent, table
 
     client = session.client
-    me, overview = client.me(), client.overview()
+    me, overview, served = client.me(), client.overview(), client.served_engines()
     is_admin = me.is_admin
     fleet = list(client.servers()) if is_admin else None
     engines = client.engines() if is_admin else []
@@ -23,6 +23,7 @@ def status(session: "Session") -> None:
     summary = pairs(
         ("API", client.url),
         ("User", f"{me.email} ({'admin' if is_admin else 'user'})"),
+        ("Engines", [f"{e.name} (paused)" if e.is_paused else e.name for e in served] or None),
         ("Queued", overview.queued),
         ("Running", overview.running),
         ("Oldest task", overview.oldest_created_at),
@@ -42,6 +43,7 @@ def status(session: "Session") -> None:
             "overview": overview,
             "servers": fleet,
             "engines": engines,
+            "served_engines": served,
         },
         summary,
         *(("", table(columns, work)) if work else ()),
