@@ -29,19 +29,21 @@ class BacklogBench:
         self._load, self._fleet, self._probe, self._record = load, fleet, probe, record
         self._peers, self._plan = load.peers, record.plan
 
-    async def measure(self) -> None:
-        """Take every backlog measure. Run this last, since it leaves the backlog behind."""
-        plan = self._plan
-        for measure, size in (("small backlog", plan.small_backlog), ("backlog", plan.backlog)):
-            await self._fill(measure, size)
-            await self._drain(size, plan.warm_tasks)
-            for _ in range(plan.runs):
-                self._record.add(measure, await self._drain(size, plan.window_tasks))
+    async def prepare(self, measure: str, size: int) -> None:
+        """It leaves the backlog behind, so no other measure can follow on this stack."""
+        self._measure, self._size = measure, size
+        await self._fill(measure, size)
+        await self._drain(size, self._plan.warm_tasks)
+
+    async def take_turn(self) -> None:
+        self._record.add(self._measure, await self._drain(self._size, self._plan.window_tasks))
+
+    async def idle_and_soak(self) -> None:
         await self._wait_until_full()
-        for _ in range(plan.runs):
+        for _ in range(self._plan.runs):
             await self._idle()
-        if plan.soak_minutes > 0:
-            await self._soak(plan.soak_minutes * 60)
+        if self._plan.soak_minutes > 0:
+            await self._soak(self._plan.soak_minutes * 60)
 
     async def _fill(self, measure: str, size: int) -> None:
         """Fill the backlog with no server registered, since a fill can outlast a lease."""

@@ -1,6 +1,7 @@
 """Runs the benchmark: starts one set of stores, and every system on it."""
 
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 import aiohttp
@@ -23,14 +24,20 @@ from serpherd_cli.stack.stores import StorePrograms
 FAILURES = (BadRunError, StackError, psutil.NoSuchProcess, aiohttp.ClientError, httpx.HTTPError)
 
 
-async def run(folder: Path, record: BenchRecord) -> None:
+@asynccontextmanager
+async def _testbed(folder: Path, slots: int) -> AsyncIterator[tuple[Testbed, StoreProbe]]:
     async with (
         StorePrograms(folder / "stores") as stores,
         StoreProbe(stores.urls) as probe,
         FakePeers() as peers,
     ):
+        yield Testbed(folder, stores, peers, slots), probe
+
+
+async def run(folder: Path, record: BenchRecord) -> None:
+    async with _testbed(folder, record.plan.slots) as (testbed, probe):
         try:
-            await _measure(Testbed(folder, stores, peers, record.plan.slots), probe, record)
+            await _measure(testbed, probe, record)
         except FAILURES as error:  # no further run: leftover tasks would skew it
             record.failures.append(repr(error))
             record.save()
@@ -51,7 +58,25 @@ async def _measure(testbed: Testbed, probe: StoreProbe, record: BenchRecord) -> 
         if "accept" in only:
             await scaling.accept(load, fleet, probe, record)
         if "backlog" in only:
-            await BacklogBench(load, fleet, probe, record).measure()
+            await _backlogs(BacklogBench(load, fleet, probe, record), testbed.folder, record)
+
+
+async def _backlogs(large: BacklogBench, folder: Path, record: BenchRecord) -> None:
+    """The small backlog has a stack and stores of its own, so that the two can take turns."""
+    plan = record.plan
+    await large.prepare("backlog", plan.backlog)
+    async with (
+        _testbed(folder / "small", plan.slots) as (testbed, probe),
+        systems.serpherd(testbed) as (system, fleet),
+        Load(testbed, system) as load,
+    ):
+        await load.warm_up(plan.warm_tasks)
+        small = BacklogBench(load, fleet, probe, record)
+        await small.prepare("small backlog", plan.small_backlog)
+        for _ in range(plan.runs):
+            await small.take_turn()
+            await large.take_turn()
+    await large.idle_and_soak()
 
 
 async def _against_rivals(
