@@ -118,14 +118,20 @@ class PoolStore:
 
     async def due(self, stage: Stage, by: datetime, limit: int) -> dict[str, datetime]:
         """The tasks in a stage that are due by then, the earliest `limit` of each pool."""
-        query = {"stage": stage, "due": {"$lte": by}}
-        found = await self._find(query, ["due"], sort=[("due", 1)], limit=limit)
+        found = await self._from_each(
+            {"$match": {"stage": stage, "due": {"$lte": by}}},
+            {"$sort": {"due": 1}},
+            {"$limit": limit},
+            {"$project": {"due": 1}},
+        )
         return {str(each["_id"]): each["due"] for each in found}
 
     async def ready_lanes(self) -> list[Lane]:
         """The lanes that hold work. This reads one index entry for each lane."""
-        names = [await pool.distinct("lane", READY) for pool in self._pools.values()]
-        return [Lane.parse(name) for some in names for name in some]
+        lanes = await self._from_each(
+            {"$match": READY}, {"$sort": {"stage": 1, "lane": 1}}, {"$group": {"_id": "$lane"}}
+        )
+        return [Lane.parse(lane["_id"]) for lane in lanes]
 
     async def lane_heads(self, lane: Lane, limit: int, skip: Collection[str]) -> list[Pooled]:
         """The oldest tasks of a lane."""
@@ -232,6 +238,12 @@ class PoolStore:
     async def remove_foreign(self, kind: str, found: list[m.Document], session: m.Session) -> None:
         these = {"_id": {"$in": [each["_id"] for each in found]}}
         await self._pools[kind].delete_many(these, session=session)
+
+    async def _from_each(self, *pipeline: m.Document) -> list[m.Document]:
+        """One call for all the pools, since an idle service asks every second."""
+        first, *others = self._pools.values()
+        more = ({"$unionWith": {"coll": pool.name, "pipeline": pipeline}} for pool in others)
+        return await m.aggregate(first, *pipeline, *more)
 
     async def _find(self, query: m.Document, fields: list[str], **more: Any) -> list[m.Document]:
         searches = (m.find(pool, query, projection=fields, **more) for pool in self._pools.values())

@@ -1,6 +1,7 @@
 """Queries whose cost must not grow with the backlog or the history, on the real MongoDB."""
 
 import asyncio
+from contextlib import asynccontextmanager
 from datetime import timedelta
 from functools import partial
 
@@ -8,13 +9,26 @@ import pytest
 from bson import ObjectId
 from pymongo import MongoClient
 
+from serpherd_core.domain.tasks.lanes import Lane
 from serpherd_core.runtime import clock
 from serpherd_core.stores import transactions
 from serpherd_core.stores.sizes import Size
 from serpherd_core.stores.task_lists import TaskFilter
 
 pytestmark = pytest.mark.parametrize("s", ["real"], indirect=True)
+ENGINES = "google", "bing", "anchor_text", "backlink"
 TASK = {"owner": 1, "subject": "tea", "engine": "google", "device": "desktop"}
+
+
+@asynccontextmanager
+async def profiled(database):
+    """Gives a list, which afterwards holds how many keys or documents each call read."""
+    await database.command("profile", 2)
+    yield (read := [])
+    await database.command("profile", 0)
+    async for call in database.system.profile.find({"keysExamined": {"$exists": True}}):
+        read.append(max(call["keysExamined"], call["docsExamined"]))
+    await database.system.profile.drop()
 
 
 def row(**fields):
@@ -44,12 +58,21 @@ async def test_a_list_reads_about_as_many_rows_as_it_gives(s, wanted):
         [row(), row(owner=2, tags=["t"])][n % 2] | {} for n in range(2000)
     )
     await s.mongo.pools["keyword"].insert_many(TASK | {"stage": "ready"} for _ in range(1000))
-    await database.command("profile", 2)
-    await s.task_lists.ids(TaskFilter(1, **wanted), None, 10)
-    await database.command("profile", 0)
-    read = [each.get("keysExamined", 0) async for each in database.system.profile.find()]
-    await database.system.profile.drop()
+    async with profiled(database) as read:
+        await s.task_lists.ids(TaskFilter(1, **wanted), None, 10)
     assert read and max(read) < 50
+
+
+async def test_the_looks_of_each_second_read_next_to_nothing_of_a_backlog(s):
+    lanes, later = [Lane(1, engine, "normal") for engine in ENGINES], clock.from_now(60)
+    for lane in lanes:
+        waiting = {"stage": "ready", "lane": str(lane), "due": later}
+        await s.mongo.pools[lane.kind].insert_many(TASK | waiting for _ in range(500))
+    async with profiled(s.mongo.database) as read:
+        assert sorted(await s.pools.ready_lanes()) == sorted(lanes)
+        assert await s.pools.due("ready", clock.now(), 10) == {}
+        assert len(await s.pools.due("ready", later, 10)) == 30
+    assert len(read) == 3 and max(read) < 50
 
 
 async def test_old_minutes_are_merged_into_days_and_the_totals_stay(s):
