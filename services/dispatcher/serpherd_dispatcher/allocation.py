@@ -69,6 +69,7 @@ class Allocation(NamedTuple):
     deferred: list[Task]  # their sites have no way ready
     crowded_out: int  # tasks whose sites are being fetched by as many as may
     fetching: Counter[str]  # leases by site
+    has_fetch_ended: bool
 
 
 def allocate(fleet: Fleet, asked: Exchange, rows: Sequence[LeaseRow], now: datetime) -> Allocation:
@@ -111,7 +112,8 @@ def allocate(fleet: Fleet, asked: Exchange, rows: Sequence[LeaseRow], now: datet
     counters = _counters_after(fleet, asked.accepted, bool(ways.changed), now)
     fleet = replace(_with_more_leases(fleet, choice.taken), counters=counters)
     turned_away = already_leased, deferred, crowded_out
-    return Allocation(fleet, ways.changed, lessons, grants, *turned_away, fetching)
+    sites = fetching, any(row.engine in FETCHERS for row in over)
+    return Allocation(fleet, ways.changed, lessons, grants, *turned_away, *sites)
 
 
 def is_already_leased(task: Task, leases: Iterable[LeaseRow], now: datetime) -> bool:

@@ -41,8 +41,9 @@ class Backlog:
         self._skipped.clear()
         self._fetching.clear()
 
-    def note_fetching(self, leases: Counter[str]) -> None:
-        if self._fetching - leases:
+    def note_fetching(self, leases: Counter[str], has_one_ended: bool) -> None:
+        """A lease that has ended may be one that this dispatcher never knew of."""
+        if has_one_ended or self._fetching - leases:
             self.add(self._held)
             self._held.clear()
         self._fetching = leases

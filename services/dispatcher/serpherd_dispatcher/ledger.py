@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 import msgspec
-from sqlalchemy import BindParameter, bindparam, or_, select
+from sqlalchemy import BindParameter, bindparam, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from serpherd_core.domain.times import after
@@ -25,9 +25,10 @@ IDENTICAL = leases.c.identity.in_(bindparam("identities"))
 CONCERNED = ROWS.where(or_(leases.c.id.in_(IDS), IDENTICAL, leases.c.engine.in_(FETCHERS)))
 GRANT = leases.insert()
 SAVE = ledger.update().where(ledger.c.id == 1).values(counters=bindparam("saved"))
-# Every id is at least the ledger's 1. SQLAlchemy warns of two tables that no condition joins.
-SAVE_AND_COUNT = SAVE.where(servers.c.id.in_(IDS), servers.c.id >= ledger.c.id).values(
-    {servers.c.current_process: IN_USE}
+SAVE_AND_COUNT = (
+    update(ledger.join(servers, servers.c.id.in_(IDS)))
+    .where(ledger.c.id == 1)
+    .values({ledger.c.counters: bindparam("saved"), servers.c.current_process: IN_USE})
 )
 RECOUNT = servers.update().values(current_process=IN_USE)
 

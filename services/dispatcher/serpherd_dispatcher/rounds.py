@@ -104,7 +104,7 @@ class Rounds:
             del self._ended[lease_id]
             self._results.pop(lease_id, None)
         self._backlog.skip(made.already_leased)
-        self._backlog.note_fetching(made.fetching)
+        self._backlog.note_fetching(made.fetching, made.has_fetch_ended)
         if len(made.grants) < len(tasks):
             self._backlog.add(task.lane for task in tasks)
         await self._dispatch(made.grants)

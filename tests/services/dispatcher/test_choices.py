@@ -1,5 +1,6 @@
 from collections import Counter
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given as any_of
@@ -12,6 +13,7 @@ from serpherd_core.domain.pacing.pace import Pace
 from serpherd_core.domain.pacing.tallies import Tally
 from serpherd_core.domain.pacing.ways import PROXIES, SERVERS, ProxyPool, Trip, Way, reach_of
 from serpherd_core.domain.tasks.lanes import Lane
+from serpherd_core.stores.pools import Pooled
 from serpherd_dispatcher.allocation import Exchange, LeaseRow, allocate
 from serpherd_dispatcher.backlog import Backlog
 from serpherd_dispatcher.fair_queueing import FairQueue
@@ -123,6 +125,21 @@ def test_identical_tasks_get_one_lease_unless_one_wants_a_fresher_scrape():
         fleet, Exchange({}, [one, twin, fresh], "cde"), [earlier], at(1)
     )
     assert ([grant.task for grant in grants], passed) == ([fresh], [one.id, twin.id])
+
+
+async def test_a_lane_that_waits_for_its_site_goes_on_when_another_dispatchers_fetch_ends():
+    lane, site = Lane(1, "backlink", "normal"), "blog.example"
+    fetches = [LeaseRow(each, each, 1, each, T0, 1, "backlink", site) for each in "abc"]
+
+    async def lane_heads(*_):
+        return [Pooled("d" * 24, "d", lane, site)]
+
+    backlog = Backlog(SimpleNamespace(lane_heads=lane_heads), 2)
+    backlog.note_fetching(Counter({site: 2}), False)
+    assert (await backlog.heads([lane]), backlog.routes) == ([], {})
+    made = allocate(Fleet([server(1)]), Exchange({"c": None}), fetches, at(1))
+    backlog.note_fetching(made.fetching, made.has_fetch_ended)
+    assert backlog.lanes(lane.route) == [lane]
 
 
 def served(lanes, rounds, slots):
