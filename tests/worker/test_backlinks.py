@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from datetime import UTC, datetime
 from functools import partial
 from types import SimpleNamespace
@@ -122,6 +123,21 @@ async def test_a_site_that_asks_to_slow_down_is_tried_again_and_then_is_blocked(
     async with site({"/": {"status": 429}}) as blog:
         assert (await look(master, blog.url, "shop.example"))[0] == Status.CAPTCHA
         assert (await look(master, blog.url, "shop.example", searched=3))[0] == "blocked"
+
+
+async def test_a_crawl_delay_holds_between_tasks(master):
+    asked_at = []
+
+    async def pages(request):
+        if request.path == "/robots.txt":
+            return web.Response(text="User-agent: *\nCrawl-delay: 1")
+        asked_at.append(time.monotonic())
+        return web.Response(**article())
+
+    async with site(pages) as blog:
+        began = time.monotonic()
+        await asyncio.gather(*(look(master, f"{blog.url}/{n}", "shop.example") for n in range(3)))
+    assert len(asked_at) == 3 and all(at - began >= n for n, at in enumerate(asked_at))
 
 
 async def test_a_handler_from_before_backlinks_is_never_given_one():

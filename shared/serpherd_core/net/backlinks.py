@@ -9,6 +9,8 @@ from serpherd_core.net.links import SCHEME, host_and_path, points_to
 INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufe0f\ufeff]")
 TRACKING = re.compile(r"utm_\w+|gclid|fbclid|msclkid|srsltid|mc_[ce]id", re.IGNORECASE)
 DEVALUING = frozenset({"nofollow", "sponsored", "ugc"})
+GONE = (404, 410)
+WALLS = (401, 403, 429, 451, 999)  # a site that keeps robots out; 999 is LinkedIn's
 
 
 def fold(text: str) -> str:

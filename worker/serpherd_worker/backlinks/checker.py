@@ -13,7 +13,8 @@ import aiohttp
 from yarl import URL
 
 from serpherd.models.backlinks import PageReading
-from serpherd_core.net.backlinks import fold, is_target
+from serpherd_core.net.backlinks import GONE, WALLS, fold, is_target
+from serpherd_worker.backlinks.crawl_delays import CrawlDelays
 from serpherd_worker.backlinks.directives import directives
 from serpherd_worker.backlinks.following import Follower
 from serpherd_worker.backlinks.shared_replies import SharedReplies
@@ -31,7 +32,6 @@ from serpherd_worker.protocol import BacklinkTask, CaptchaError, Result, Status,
 
 ATTEMPTS = 3  # where another proxy, or a slower pace, may get through
 IDLE_PARSERS = 4
-WALLS = (401, 403, 429, 451)
 MOST_REFRESHES = 3
 BARE_CHARACTERS = 200  # a page with less text and no links is only a shell for its scripts
 ANY_HOST = re.compile(r".+")
@@ -40,13 +40,15 @@ ANY_HOST = re.compile(r".+")
 class BacklinkChecker:
     def __init__(self, browser: BrowserPool | None) -> None:
         self._browser, self._replies = browser, SharedReplies()
+        self._delays = CrawlDelays()
         self._parsers: list[ParserProcess] = []
 
     async def check(self, task: BacklinkTask, egress: Egress) -> Result:
         """A wall or an error is an answer too, unless another attempt could do better."""
         browser = self._browser if self._browser and self._browser.is_installed else None
         async with egress.session() as http, self._parser() as parser:
-            reading = await _Visit(task, egress, http, parser, self._replies, browser).read()
+            visit = _Visit(task, egress, http, parser, self._replies, self._delays, browser)
+            reading = await visit.read()
         if task.searched < ATTEMPTS and (egress.issued or reading.http_status == 429):
             if reading.outcome == "unreachable":
                 raise TaskError(reading.reason)
@@ -79,6 +81,7 @@ class _Visit:
     _http: aiohttp.ClientSession
     _parser: ParserProcess
     _replies: SharedReplies
+    _delays: CrawlDelays
     _browser: BrowserPool | None
 
     def __post_init__(self) -> None:
@@ -103,7 +106,7 @@ class _Visit:
     async def _read(self) -> None:
         reply, page = await self._fetch()
         reading = self._reading
-        if reply.status in f.GONE:
+        if reply.status in GONE:
             reading.outcome, reading.reason = "gone", f"HTTP {reply.status}"
             return
         if reply.status not in (200, 203):
@@ -143,6 +146,8 @@ class _Visit:
             if not url:
                 break
             try:
+                robots = await self._fetcher.robots(url)
+                await self._delays.take_turn(url.origin(), robots.crawl_delay(f.AGENT))
                 reply = await self._fetcher.get(url, lambda _: True, html_only=True)
             except f.RobotsUnavailableError as error:
                 await self._parse(error.reply)

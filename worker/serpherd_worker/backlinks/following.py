@@ -10,10 +10,10 @@ from protego import Protego
 from yarl import URL
 
 from serpherd.models.backlinks import FoundLink, TargetLinks, UnfollowedLink
-from serpherd_core.net.backlinks import is_devalued, is_target
+from serpherd_core.net.backlinks import GONE, is_devalued, is_target
 from serpherd_worker.backlinks.candidates import candidates, has_text, looks_of
 from serpherd_worker.crawl.download import Fetched, UnreadableError
-from serpherd_worker.crawl.fetcher import AGENT, GONE, MAX_REDIRECTS, redirect_of, web_url
+from serpherd_worker.crawl.fetcher import AGENT, MAX_REDIRECTS, redirect_of, web_url
 from serpherd_worker.crawl.page import CrawledPage, PageLink, absolute
 
 HEAD_BYTES = 2048

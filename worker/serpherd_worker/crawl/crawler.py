@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 import aiohttp
 from yarl import URL
 
+from serpherd_core.net.backlinks import GONE
 from serpherd_core.net.links import page_key
 from serpherd_worker.crawl.challenge import WALL_CHARACTERS, is_challenge
 from serpherd_worker.crawl.download import Fetched, UnreadableError
 from serpherd_worker.crawl.encoding import decode
 from serpherd_worker.crawl.fetcher import (
     AGENT,
-    GONE,
     Fetcher,
     ForbiddenError,
     MovedError,

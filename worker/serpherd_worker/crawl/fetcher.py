@@ -19,7 +19,6 @@ AGENT = "Serpherd"
 MAX_REDIRECTS = 10
 MAX_ROBOTS_BYTES = 512 * 1024
 REDIRECTS = (301, 302, 303, 307, 308)
-GONE = (404, 410)
 LONGEST_OWN_PAUSE_SECONDS = 1
 
 Download = Callable[[URL], Awaitable[Fetched]]

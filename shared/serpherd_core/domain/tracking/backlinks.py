@@ -17,7 +17,7 @@ from serpherd_core.domain.tasks.task import Task
 from serpherd_core.domain.text import printable
 from serpherd_core.domain.tracking.checks import URL_BYTES, BacklinkChecked
 from serpherd_core.domain.tracking.trackers import Backlink
-from serpherd_core.net.backlinks import fold, is_devalued
+from serpherd_core.net.backlinks import GONE, WALLS, fold, is_devalued
 
 LOSSES = ("removed", "page_gone")
 UNJUDGED = ("blocked", "unreachable")
@@ -132,7 +132,7 @@ def _with_target_verdict(check: BacklinkChecked, latest: BacklinkChecked | None)
     was, streak = (latest.is_target_broken, latest.target_streak) if latest else (None, 0)
     now = is_broken(check.target_status)
     is_silent = check.target_error and "robots.txt" not in check.target_error
-    if now is False or check.target_status in (404, 410) or (now and was is None):
+    if now is False or check.target_status in GONE or (now and was is None):
         return replace(check, is_target_broken=now)
     streak += bool(now or is_silent)
     is_lasting = was is False and streak >= UNJUDGED_CHECKS
@@ -169,7 +169,7 @@ def confirm(
 
 def is_broken(target_status: int | None) -> bool | None:
     """None if the target gave no answer, or one that a wall could have given."""
-    if not target_status or target_status in (401, 403, 405, 429, 451, 999):
+    if not target_status or target_status in (*WALLS, 405):
         return None
     return target_status >= 400
 
