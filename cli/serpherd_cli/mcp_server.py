@@ -12,6 +12,7 @@ from pydantic import Field
 
 from serpherd import ApiError, Client, SerpherdError, WaitTimeoutError
 from serpherd.models import Task
+from serpherd.models.failures import for_users
 from serpherd.operations.tasks import Submitted
 
 INSTRUCTIONS = (
@@ -44,7 +45,7 @@ def _result(client: Client, submitted: Submitted, timeout: float) -> dict[str, A
         detail = f"There is no result after {timeout:g} seconds. {why}"
         raise ToolError(f"{detail} The task goes on: ask the same again soon.") from None
     if task.state != "completed":
-        raise ToolError(task.error.message if task.error else "The task was cancelled.")
+        raise ToolError(for_users(task.error) if task.error else "The task was cancelled.")
     about = task.model_dump(mode="json", include={"task_id", "scraped_at", "cached"})
     return (task.search_data or {}) | about
 

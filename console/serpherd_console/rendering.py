@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from serpherd.models import rows
+from serpherd.models.failures import for_users
 from serpherd.models.search_options import describe_search
 from serpherd_console import charts, cookies, formats
 from serpherd_console.forms import Form
@@ -21,6 +22,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters.update(formats.FILTERS, sparkline=charts.sparkline, where=describe_search)
+TEMPLATES.filters["for_users"] = for_users
 TEMPLATES.globals["result_rows"] = rows
 TEMPLATES.tests["web_link"] = is_web_link
 

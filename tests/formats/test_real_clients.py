@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 from mcp import Client, StdioServerParameters
 
 from tests.formats.engine import results
@@ -38,7 +39,12 @@ async def test_the_mcp_librarys_client_searches_checks_links_and_reads_a_report(
         links = [{"target": target, "found": found} for target in task["targets"]]
         return {"result_status": 1, "search_data": PAGE | {"backlinks": links}}
 
-    await new_worker(script, serves=["bing", "backlink"])
+    def refuse(task):
+        if task.get("device") == "mobile":
+            return web.json_response({"detail": "Start it with --flag."}, status=422)
+        return None
+
+    await new_worker(script, refuse=refuse, serves=["bing", "backlink"])
     await user.post("/projects", {"name": "Tea", "domain": "shop.example"})
     env = {"SERPHERD_URL": user.url, "SERPHERD_API_KEY": user.key}
     command = ["-m", "serpherd_cli", "mcp", "--timeout", "3"]
@@ -58,4 +64,5 @@ async def test_the_mcp_librarys_client_searches_checks_links_and_reads_a_report(
 
         assert 'Did you mean "bing"?' in await call("search", query="tea", engine="bign")
         assert "No active server serves google" in await call("search", query="a", engine="google")
+        assert "ask an admin" in await call("search", query="a", device="mobile")
         assert "no such project" in await call("project_report", project_id="a" * 24)

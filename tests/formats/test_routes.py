@@ -11,6 +11,7 @@ from tests.conftest import QUICK
 from tests.formats.engine import results
 from tests.formats.shapes import REAL, fields
 from tests.kit.api import Api
+from tests.kit.waiting import until
 from tests.kit.worker import ScriptedWorker
 
 # No saved reply that we found has these. Most are named as the clients' source names them.
@@ -237,12 +238,16 @@ async def test_a_time_out_is_clear_its_retry_joins_the_scrape_and_no_log_has_the
         await worker.got(1)
         assert [status for status, _ in await ask.each("tea")] == [504] * 3
         assert [(await ask.serpapi(q="new", no_cache="true"))[0] for _ in "12"] == [504] * 2
+        assert (await ask.serpapi(q="late", no_cache="true"))[0] == 504
         retry = asyncio.create_task(ask.serpapi(q="new", no_cache="true"))
         await asyncio.sleep(0.3)
         is_open.set()
         assert (await retry)[0] == 200
         assert [status for status, _ in await ask.each("tea")] == [200] * 3
-        assert [task["keyword"] for task in worker.tasks] == ["tea", "new"]
+        await until(lambda: admin.items("/tasks", keyword="late", state="completed"))
+        for scrapes in (["tea", "new", "late"], ["tea", "new", "late", "late"]):
+            assert (await ask.serpapi(q="late", no_cache="true"))[0] == 200
+            assert [task["keyword"] for task in worker.tasks] == scrapes
         async with httpx.AsyncClient(base_url=admin.url, trust_env=False) as http:
             assert (
                 await http.get(f"/searxng/{ask.key}/nothing?api_key={ask.key}")

@@ -309,6 +309,9 @@ class Servers(Store):
         self.rows[row.id] = replace(row, down_since=since, needs_trial=needs_trial)
         return is_news
 
+    async def note_lacks(self, server, engines):
+        pass  # no dispatch depends on it
+
     async def mark_up(self, server):
         await self.step()
         up = {"down_since": None, "needs_trial": False, "seen_at": clock.now()}

@@ -59,7 +59,11 @@ async def bundled_worker(
                 return await find_anchors(task, egress, options.budget)
             return await keywords.run(task, egress)
 
-        yield Worker(handle, secret=secret, slots=slots, refuse=refuse, backlinks=checker.check)
+        # Only a SearXNG itself knows its engines, and a health check must not wait for it.
+        lacks = None if options.searxng else keywords.lacks
+        yield Worker(
+            handle, secret=secret, slots=slots, refuse=refuse, backlinks=checker.check, lacks=lacks
+        )
 
 
 @asynccontextmanager

@@ -4,6 +4,7 @@ import asyncio
 import json
 import random
 import secrets
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
@@ -32,9 +33,17 @@ class _PullError(Exception):
 
 
 class Puller:
-    def __init__(self, master: aiohttp.ClientSession, url: str, secret: str, slots: Slots) -> None:
+    def __init__(
+        self,
+        master: aiohttp.ClientSession,
+        url: str,
+        secret: str,
+        slots: Slots,
+        abilities: Callable[[], Awaitable[dict[str, list[str]]]],
+    ) -> None:
         self._master, self._url, self._slots = master, url.rstrip("/"), slots
         self._headers = {"Authorization": f"Bearer {secret}"}
+        self._abilities = abilities
         self._id = secrets.token_hex(12)
         self._answers: list[dict[str, Any]] = []  # that the master has yet to confirm
 
@@ -62,6 +71,7 @@ class Puller:
 
     async def _poll(self, seconds: float = ANSWER_SECONDS, **more: bool) -> list[Dispatch]:
         body = {"worker": self._id, "url": self._url, "answers": self._answers, **more}
+        body |= await self._abilities()
         request = self._master.post(
             f"{self._url}/pull", json=body, headers=self._headers, allow_redirects=False
         )

@@ -44,6 +44,7 @@ class Worker:
 
     `refuse` sees each task first, and returns a reason if this worker cannot do it.
     Backlink tasks go to `backlinks` instead, and are refused without it.
+    `lacks` gives the engines that it cannot search, so that users are not offered them.
     At shutdown, running tasks get `grace` seconds to finish.
     """
 
@@ -55,6 +56,7 @@ class Worker:
         slots: int = 10,
         refuse: Callable[[Task], str | Awaitable[str | None] | None] | None = None,
         backlinks: Callable[[BacklinkTask, Egress], Awaitable[Result]] | None = None,
+        lacks: Callable[[], Awaitable[list[str]]] | None = None,
         grace: float = 10,
         allow_networks: Sequence[Network] | None = None,
     ) -> None:
@@ -76,7 +78,7 @@ class Worker:
             return backlinks(task, egress)
 
         self._slots = Slots(handle_any, slots, refuse_any, grace, allow_networks)
-        self._warn_at = 0.0
+        self._lacks, self._warn_at = lacks, 0.0
 
     def run(self, host: str = "127.0.0.1", port: int = 8100) -> None:
         """Serve until SIGINT or SIGTERM."""
@@ -111,7 +113,7 @@ class Worker:
             raise ValueError("The URL must be like http://127.0.0.1:8001, with no login or query.")
         self._slots.is_stopping = False
         async with outbound.session() as master:
-            puller = Puller(master, url, self._secret, self._slots)
+            puller = Puller(master, url, self._secret, self._slots, self._abilities)
             pulling = asyncio.create_task(puller.run())
             try:
                 yield
@@ -131,12 +133,15 @@ class Worker:
             log.info("listening" if url else "connecting", url=url, slots=self._slots.count)
             await stop.wait()
 
+    async def _abilities(self) -> dict[str, list[str]]:
+        return {"lacks": await self._lacks()} if self._lacks else {}
+
     async def _health(self, request: web.Request) -> web.Response:
         """The master signs its probes, and anyone else need not."""
         is_signed = "webhook-signature" in request.headers
         if is_signed and (refusal := self._unsigned(request, b"")) is not None:
             return refusal
-        state = {"slots": self._slots.count, "busy": self._slots.busy}
+        state = {"slots": self._slots.count, "busy": self._slots.busy, **await self._abilities()}
         return web.json_response(state, status=503 if self._slots.is_stopping else 200)
 
     async def _receive(

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from serpherd.models import Task, TaskEvent
-from serpherd.models.rows import SECTIONS, Row, note_of, sections
+from serpherd.models.rows import SECTIONS, Row, ignored, note_of, sections
 
 COLOURS = {
     **dict.fromkeys(("completed", "up", "ranked", "active", "found", "live", "delivered"), "green"),
@@ -87,10 +87,9 @@ def subject(task: Task) -> str:
 
 def remark(task: Task) -> str:
     reason = task.error or task.waiting
-    ignored = (task.search_data or {}).get("ignored")
-    note = note_of(task.search_data or {})
+    left_out, note = ignored(task.search_data or {}), note_of(task.search_data or {})
     notes = {
-        f"not applied: {plain(ignored)}": ignored,
+        f"not applied: {plain(left_out)}": left_out,
         "cached": task.cached,
         "nothing found": task.result_status == -2 and not note,
         note or "": note,

@@ -2,9 +2,13 @@
 
 import secrets
 from itertools import product
+from typing import NamedTuple
+
+from pydantic import ValidationError
 
 from serpherd_core.domain.tasks.kinds import KINDS
 from serpherd_core.net.outbound import Http, NoReplyError, Reply
+from serpherd_core.net.pulling import Abilities
 from serpherd_core.net.signing import WRONG_SECRET, signed_headers
 
 ANSWER_SECONDS = 3
@@ -15,20 +19,27 @@ def names_wrong_secret(reply: Reply) -> bool:
     return reply.status == 401 and WRONG_SECRET.encode() in reply.body
 
 
-async def fault_of(http: Http, url: str, secret: str) -> str | None:
+class Finding(NamedTuple):
+    fault: str | None = None
+    lacks: list[str] | None = None
+
+
+async def probe(http: Http, url: str, secret: str) -> Finding:
     """A worker need not check the signature, nor even have the route."""
     headers = signed_headers(f"probe_{secrets.token_hex(8)}", b"", [secret])
     try:
         reply = await http.request(f"{url}/health", ANSWER_SECONDS, headers=headers)
         if names_wrong_secret(reply):
-            return REFUSES_SECRET
+            return Finding(REFUSES_SECRET)
         if reply.status >= 500:
-            return f"its /health answers {reply.status}"
+            return Finding(f"its /health answers {reply.status}")
         if reply.status == 404 and not await _takes_tasks(http, url):
-            return "what listens there is no worker: it answers 404 to every route"
+            return Finding("what listens there is no worker: it answers 404 to every route")
+        return Finding(lacks=Abilities.model_validate_json(reply.body).lacks)
     except NoReplyError as error:
-        return str(error)
-    return None
+        return Finding(str(error))
+    except ValidationError:  # any body will do
+        return Finding()
 
 
 async def _takes_tasks(http: Http, url: str) -> bool:

@@ -17,7 +17,7 @@ from serpherd_core.runtime.loops import Jobs, Loop
 from serpherd_core.runtime.outages import OutageError, retry_during_outage
 from serpherd_core.runtime.vault import Vault
 from serpherd_core.stores.servers import ServerStore
-from serpherd_dispatcher.health_probe import fault_of
+from serpherd_dispatcher import health_probe
 from serpherd_dispatcher.server_choice import Holds
 from serpherd_dispatcher.server_health import NEVER, ServerHealth
 
@@ -73,12 +73,14 @@ class ServerWatch:
     async def _probe(self, server: Server) -> str | None:
         health, secret = self.health[server.id], self.secret_of(server.secret)
         health.probe_at = clock.from_now(IDLE_SECONDS)
-        fault = await fault_of(self._http, server.url, secret)
+        fault, lacks = await health_probe.probe(self._http, server.url, secret)
         health.is_on_trial = server.needs_trial and not fault
         with suppress(OutageError):  # the next probe stores it
             if fault:
                 await self._mark_down(server, fault)
-            elif not server.needs_trial and (server.down_since or not server.seen_at):
+                return fault
+            await self._servers.note_lacks(server, lacks)
+            if not server.needs_trial and (server.down_since or not server.seen_at):
                 await self._mark_up(server)
         return fault
 

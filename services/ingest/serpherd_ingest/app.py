@@ -75,7 +75,7 @@ def create_app(settings: Settings) -> FastAPI:
         FleetService(settings, s.servers, vault),
         EngineService(settings, s.servers, s.paces, s.pools),
         ProxyService(s.proxies, s.paces, vault),
-        Searches(settings, submitter, waiter, finder, s.events, s.pools),
+        Searches(settings, submitter, waiter, finder, s.events, s.pools, s.redis),
         Overviews(s.pools, sizes, s.usage),
         Memberships(s.projects, s.users),
         ProjectService(settings, s.projects, s.trackers, s.channels, s.users, editor),

@@ -214,10 +214,14 @@ class Period(Form):
 
 def check_engines(field: str, names: Collection[str], known: Collection[str]) -> None:
     for position, name in enumerate(names):
-        if name not in known:
-            close = difflib.get_close_matches(name, known, n=1)
-            advice = f'Did you mean "{close[0]}"?' if close else f"Use one of {', '.join(known)}."
-            raise invalid((f"{field}[{position}]", f'"{name}" is not a known engine. {advice}'))
+        check_engine(f"{field}[{position}]", name, known)
+
+
+def check_engine(field: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        close = difflib.get_close_matches(name, known, n=1)
+        advice = f'Did you mean "{close[0]}"?' if close else f"Use one of {', '.join(known)}."
+        raise invalid((field, f'"{name}" is not a known engine. {advice}'))
 
 
 def check_webhook(field: str, url: str | None, settings: Settings) -> None:

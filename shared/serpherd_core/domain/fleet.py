@@ -29,6 +29,7 @@ class Server(Struct, frozen=True):
     needs_trial: bool = False  # it is down for what it did with tasks, so only one can clear it
     seen_at: datetime | None = None  # None while it is unchecked
     pull: bool = False
+    lacks: list[str] | None = None  # the engines that its worker says it cannot search
 
     @property
     def url(self) -> str:
@@ -55,6 +56,10 @@ class Server(Struct, frozen=True):
 
     def can_serve(self, engine: str) -> bool:
         return self.limit_process > 0 and self.knows(engine)
+
+    def offers(self, engine: str) -> bool:
+        """For suggestions. A task for an engine that it lacks is still sent, and told why not."""
+        return self.can_serve(engine) and engine not in (self.lacks or ())
 
 
 class Counters(Struct):

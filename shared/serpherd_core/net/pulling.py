@@ -1,6 +1,6 @@
 """What a worker that pulls sends, and gets."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
@@ -13,7 +13,15 @@ class Answer(BaseModel):
     detail: str = ""
 
 
-class Poll(BaseModel):
+class Abilities(BaseModel):
+    """A worker that is pushed to says this in its reply to `/health`."""
+
+    lacks: list[Annotated[str, Field(pattern=r"^[ -~]{1,32}$")]] | None = Field(
+        None, max_length=100, description="The engines that it cannot search."
+    )
+
+
+class Poll(Abilities):
     worker: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$", description="New for each process.")
     url: str = Field(pattern=r"^https?://\S+$", max_length=2048, description="As it reaches us.")
     answers: list[Answer] = Field([], max_length=1000)

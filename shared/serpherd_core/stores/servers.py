@@ -81,6 +81,10 @@ class ServerStore(RecordStore):
         kept = {name: func.if_(servers.c.needs_trial, servers.c[name], UP[name]) for name in UP}
         await self._mysql.write(this.values(**kept, seen_at=clock.now()))
 
+    async def note_lacks(self, server: Server, engines: list[str] | None) -> None:
+        if engines != server.lacks:
+            await self._mysql.write(_unless_changed(server).values(lacks=engines))
+
     async def slot_counts(self) -> Sequence[Row]:
         """Each server's id, its `current_process`, and its number of leases."""
         return await self._mysql.read(select(servers.c.id, servers.c.current_process, IN_USE))

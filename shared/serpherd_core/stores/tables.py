@@ -91,6 +91,7 @@ servers = Table(
     Column("needs_trial", Boolean, nullable=False, default=False),
     Column("seen_at", UtcTime),
     Column("pull", Boolean, nullable=False, default=False),
+    Column("lacks", JSON(none_as_null=True)),
 )
 
 leases = Table(

@@ -3,6 +3,11 @@
 import asyncio
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
+from serpherd_core.net.signing import new_secret
+from serpherd_worker.bundled import WorkerOptions, bundled_worker
+from tests.kit.waiting import until
 from tests.kit.worker import success
 
 
@@ -34,6 +39,11 @@ async def test_tasks_are_found_whether_they_wait_or_have_finished(user, new_user
     assert await found(user, since=between, state="completed", limit=1) == ["coffee", site]
     assert await found(user, since=today + timedelta(1)) == await found(user, tracked=True) == []
     assert len(await found(user, since="1971-01-01", until="2199-01-01", tracked=False)) == 6
+
+    assert await found(user, engine="yahoo") == []
+    for route in ("/tasks", "/batches"):
+        misspelt = await user.http.get(route, params={"engine": "gogle"})
+        assert misspelt.json()["detail"].endswith('Did you mean "google"?')
 
     assert await found(user, "/batches", limit=1) == ["coffee", "green tea", site, "Green  Tea"]
     (batch,) = await user.items("/batches", keyword="coffee", state="queued")
@@ -86,3 +96,20 @@ async def test_a_user_sees_the_engines_that_are_served_and_why_a_task_waits(
     (task,) = await user.search("tea", engine="bing")
     waiting = (await user.task(task, waiting="engine_limit"))["waiting"]
     assert waiting["message"] == "An admin has paused bing."
+
+
+@pytest.mark.parametrize("pull", [False, True])
+async def test_an_engine_that_every_worker_lacks_is_not_offered(user, admin, stack, pull):
+    options = WorkerOptions(direct=False, browser=False, engine_urls={"mojeek": "http://[::1]:9"})
+    async with bundled_worker(options, secret := new_secret()) as worker:
+        working = worker.connected(stack.info.callbacks_url) if pull else worker.serving()
+        async with working as url:
+            fields = {"ip": url, "pull": pull, "secret": secret, "limit_process": 1}
+            await admin.post("/servers", fields | {"is_active": True})
+
+            async def is_offered_alone():
+                return await user.items("/me/engines") == [{"name": "mojeek", "is_paused": False}]
+
+            await until(is_offered_alone)
+            (task,) = await user.search("tea", wait=20)
+    assert task["error"]["code"] == "unsupported" and "--serpapi-key" in task["error"]["message"]

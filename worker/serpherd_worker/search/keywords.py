@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from urllib.parse import quote_plus
 
+from serpherd_core.runtime.settings import ENGINES
 from serpherd_worker.egress import Egress
 from serpherd_worker.protocol import KeywordTask, Result, TaskError
 from serpherd_worker.search.backend import Backend, Pages, Section
@@ -27,6 +29,9 @@ PUBLIC_SEARCH_URLS = {
     "yandex": "https://yandex.com/search/?text=",
     "youtube": "https://www.youtube.com/results?search_query=",
 }
+PLAINEST = KeywordTask(
+    task_id="", lease_id="", deadline=datetime.now(UTC), webhook_url="", keyword="", engine=""
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,11 @@ class KeywordSearch:
     backends: Sequence[Backend]
     best_effort: bool = False
     browser: BrowserSearch | None = None  # also among the back ends, if it is switched on
+
+    async def lacks(self) -> list[str]:
+        """The engines that no back end serves."""
+        tasks = (PLAINEST.model_copy(update={"engine": engine}) for engine in (*ENGINES, "local"))
+        return [task.engine for task in tasks if not await choose(task, self.backends)]
 
     async def refusal(self, task: KeywordTask) -> str | None:
         return self._refusal(task, await choose(task, self.backends))

@@ -7,6 +7,7 @@ import msgspec
 from pydantic import ValidationError
 
 from serpherd.models import Hit, Serp
+from serpherd.models.failures import ADVICE
 from serpherd.models.serp import serp_of
 from serpherd_core.domain.tasks.views import TaskView
 from serpherd_core.web.problems import ProblemError, invalid
@@ -25,8 +26,7 @@ class Page(NamedTuple):
 def page_of(task: TaskView, asked: Asked) -> Page:
     """Raises the refusal or the failure, if the task has no true answer to what was asked."""
     if task.error and task.error.code == "unsupported":
-        advice = "Try another engine or fewer options, or ask an admin for a worker that can."
-        raise ProblemError(400, f"No worker can run this search{_named(asked)}. {advice}")
+        raise ProblemError(400, f"No worker can run this search{_named(asked)}. {ADVICE}")
     if task.state != "completed":
         cause = task.error.message if task.error else "It was cancelled."
         raise ProblemError(503, f"The search failed. {cause}")

@@ -1,6 +1,5 @@
 """Makes ordinary tasks of what a caller asked for, and waits for them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +13,7 @@ from serpherd_core.domain.tasks.views import TaskView
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores.event_log import EventLog
 from serpherd_core.stores.pools import PoolStore
+from serpherd_core.stores.redis import Redis
 from serpherd_core.web.problems import ProblemError, invalid, retry_later
 from serpherd_ingest.accounts.credentials import Account
 from serpherd_ingest.compat.parameters import Asked
@@ -24,6 +24,11 @@ from serpherd_ingest.tasks.submission import Submitter
 from serpherd_ingest.tasks.waiting import Waiter
 
 PAGE = 10
+OWED_SECONDS = 300  # for a caller to come back after a time-out
+
+
+def _owed_key(caller: Account, query: KeywordQuery) -> str:
+    return f"owed:{caller.id}:{identity(query)}"
 
 
 @dataclass
@@ -34,6 +39,7 @@ class Searches:
     _tasks: TaskService
     _events: EventLog
     _pools: PoolStore
+    _redis: Redis
 
     async def run(
         self, caller: Account, asked: Asked, tag: str, metadata: dict[str, Any] | None = None
@@ -44,7 +50,7 @@ class Searches:
             raise ProblemError(400, "The parameters are too long.")
         handling = HandlingFields(tags=[tag], metadata=metadata, max_age=max_age)
         queries, options = self.queries(asked), handling.options(self._settings)
-        tasks = await self._under_way(caller, queries, options)
+        tasks = await self._retried(caller, queries[0], options) if asked.is_fresh else []
         tasks = tasks or await self._submitter.accept(caller, queries, options, None)
         if asked.is_async:
             return await self._tasks.views(tasks)
@@ -52,6 +58,9 @@ class Searches:
         tasks = await self._waiter.wait_for(tasks, seconds)
         views = await self._tasks.views(tasks)
         if not any(task.is_finished for task in tasks):
+            if asked.is_fresh:
+                owed = {_owed_key(caller, queries[0]): tasks[0].id.encode()}
+                await self._redis.set_many(owed, OWED_SECONDS)
             why = views[0].waiting.message if views[0].waiting else "A worker is still at it."
             detail = f"The search has not finished after {seconds:g} seconds. {why}"
             raise retry_later(504, f"{detail} It goes on: send the same request again.", 1)
@@ -76,15 +85,14 @@ class Searches:
             field, cause = error.errors[0]
             raise invalid((asked.name_of(field.partition("[")[0]) or field, cause)) from None
 
-    async def _under_way(
-        self, caller: Account, queries: Sequence[KeywordQuery], options: Options
-    ) -> list[Task]:
-        """The task of this same request, if it is a retry.
+    async def _retried(self, caller: Account, query: KeywordQuery, options: Options) -> list[Task]:
+        """The task of this same request, if that still runs or its caller was told to ask again.
 
-        Any other task shares a running scrape by itself, but one that must be fresh would not.
+        Any other retry shares the scrape or the cache by itself. One that must be fresh would not.
         """
-        if options.max_age != 0:
-            return []
-        found = await self._pools.own_identical(caller.id, identity(queries[0]))
-        tasks = (await self._events.load(found)).values()
-        return [task for task in tasks if task.request.options == options][:1]
+        (owed,) = await self._redis.get_many([key := _owed_key(caller, query)])
+        if owed:
+            await self._redis.reset(key)
+        found = await self._pools.own_identical(caller.id, identity(query))
+        tasks = await self._events.load([owed.decode(), *found] if owed else found)
+        return [task for task in tasks.values() if task.request.options == options][:1]

@@ -68,7 +68,7 @@ class EngineService:
         return [
             ServedEngine(name=name, is_paused=fleet.per_minute.get(name) == 0)
             for name in self._settings.engines
-            if any(server.can_serve(name) for server in fleet.servers)
+            if any(server.offers(name) for server in fleet.servers)
         ]
 
     async def limit_all(self, per_minute: Mapping[str, int | None]) -> Page[Engine]:

@@ -14,6 +14,7 @@ from serpherd_core.domain.tasks import queries
 from serpherd_core.domain.tasks.events import Options
 from serpherd_core.domain.tasks.task import Task
 from serpherd_core.domain.tasks.views import encode_json
+from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores.answers import in_parts
 from serpherd_core.web.bodies import json_response
 from serpherd_core.web.problems import ProblemError
@@ -25,6 +26,7 @@ from serpherd_ingest.tasks.submission import Submitter
 from serpherd_ingest.tasks.waiting import Waiter
 from serpherd_ingest.trackers.service import TrackerService
 
+Config = Annotated[Settings, provided(Settings)]
 Tasks = Annotated[TaskService, provided(TaskService)]
 Trackers = Annotated[TrackerService, provided(TrackerService)]
 ACCEPTS: dict[str, Any] = {

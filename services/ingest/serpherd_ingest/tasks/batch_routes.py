@@ -12,7 +12,7 @@ from serpherd_ingest.dependencies import Caller, router
 from serpherd_ingest.files import exports
 from serpherd_ingest.projects.access import Allowed
 from serpherd_ingest.tasks import batch_export
-from serpherd_ingest.tasks.accepting import ACCEPTS, Submit, Tasks, Trackers, retry_options
+from serpherd_ingest.tasks.accepting import ACCEPTS, Config, Submit, Tasks, Trackers, retry_options
 from serpherd_ingest.tasks.filters import Filters
 
 routes = router("batches")
@@ -28,10 +28,13 @@ BatchMember = Annotated[Task, Depends(_batch_member)]
 
 @routes.get("/batches")
 async def list_batches(
-    asked: Annotated[Filters, Query()], caller: Caller, tasks: Tasks
+    asked: Annotated[Filters, Query()], caller: Caller, tasks: Tasks, settings: Config
 ) -> models.Page[models.Batch]:
     """Your batches that hold a task which passes the filters, newest first."""
-    return await tasks.batch_list(asked.of(caller.id), asked.cursor, asked.limit)
+    page = await tasks.batch_list(asked.of(caller.id), asked.cursor, asked.limit)
+    if not page.items:
+        asked.explain_nothing_found(settings)
+    return page
 
 
 @routes.post("/batches/{batch_id}/retry", **ACCEPTS)

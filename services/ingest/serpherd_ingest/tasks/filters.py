@@ -15,6 +15,7 @@ from serpherd_core.domain.tasks.kinds import (
 )
 from serpherd_core.domain.tasks.task import State
 from serpherd_core.net.links import ascii_host
+from serpherd_core.runtime.settings import Settings
 from serpherd_core.stores.task_lists import TaskFilter
 from serpherd_core.web.problems import invalid
 from serpherd_ingest import fields as f
@@ -57,6 +58,11 @@ class Filters(Paging, f.Period):
             starts += {_site(start) for start in starts if "." in start} - {"", *starts}
         found_by = self.batch_id, self.tag, subject, starts, self.engine, self.device, self.tracked
         return TaskFilter(owner, self.state, self._kinds(), *found_by, *self.bounds())
+
+    def explain_nothing_found(self, settings: Settings) -> None:
+        """Only then is an unknown engine refused, since old tasks may have one that is gone."""
+        if self.engine and not self.cursor:
+            f.check_engine("engine", self.engine, settings.engines)
 
     def _kinds(self) -> list[str]:
         """A client that was written before backlinks meets their tasks only if it asks."""

@@ -9,20 +9,17 @@ from serpherd import models
 from serpherd_core.domain.tasks import lifecycle
 from serpherd_core.domain.tasks.task import Task
 from serpherd_core.domain.tasks.views import task_view
-from serpherd_core.runtime.settings import Settings
 from serpherd_core.web.bodies import json_response
 from serpherd_core.web.problems import ProblemError
 from serpherd_ingest.dependencies import Caller, provided, router
 from serpherd_ingest.projects.access import Allowed
-from serpherd_ingest.tasks.accepting import ACCEPTS, Submit, Tasks, Trackers, retry_options
+from serpherd_ingest.tasks.accepting import ACCEPTS, Config, Submit, Tasks, Trackers, retry_options
 from serpherd_ingest.tasks.filters import TaskQuery
 from serpherd_ingest.tasks.overview import Overviews
 from serpherd_ingest.tasks.schemas import AnchorSearch, PageCheck, Search
 
 routes = router("tasks")
 ROUTERS = [routes]
-
-Config = Annotated[Settings, provided(Settings)]
 
 
 async def _own_task(task_id: str, caller: Caller, tasks: Tasks) -> Task:
@@ -53,11 +50,13 @@ async def check_page(form: PageCheck, submit: Submit, settings: Config) -> Respo
 
 @routes.get("/tasks", response_model=models.Page[models.Task])
 async def list_tasks(
-    asked: Annotated[TaskQuery, Query()], caller: Caller, tasks: Tasks
+    asked: Annotated[TaskQuery, Query()], caller: Caller, tasks: Tasks, settings: Config
 ) -> Response:
     """Your tasks, newest first unless `order` says otherwise."""
     wanted = asked.of(caller.id)
     found, cursor = await tasks.page(wanted, asked.cursor, asked.limit, asked.order == "oldest")
+    if not (found or cursor):
+        asked.explain_nothing_found(settings)
     return json_response(models.Page(items=await tasks.views(found), next_cursor=cursor))
 
 

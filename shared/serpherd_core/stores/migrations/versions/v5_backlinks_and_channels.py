@@ -1,14 +1,17 @@
-"""Index leases by engine. `migrations/task_rows.py` is this version's change to MongoDB."""
+"""Index leases by engine, and note the engines that a worker lacks.
 
-from alembic import op
-from sqlalchemy import inspect
+`migrations/task_rows.py` is this version's change to MongoDB.
+"""
+
+from sqlalchemy import JSON, Column
+
+from serpherd_core.stores.migrations.versions.v1_first_tables import index
+from serpherd_core.stores.migrations.versions.v3_paces_and_pulling import add
 
 revision = "5"
 down_revision = "4"
 
 
 def upgrade() -> None:
-    if "ix_leases_engine" not in {
-        each["name"] for each in inspect(op.get_bind()).get_indexes("leases")
-    }:
-        op.create_index("ix_leases_engine", "leases", ["engine"])
+    index("ix_leases_engine", "leases", "engine")
+    add("servers", Column("lacks", JSON))
