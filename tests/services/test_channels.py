@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from aiohttp import web
+from bson import ObjectId
 from selectolax.lexbor import LexborHTMLParser
 
 from serpherd_core.runtime import clock
@@ -24,6 +25,12 @@ from tests.services.ingest.test_members import join
 async def mailpit():
     async with Mailpit().up() as running:
         yield running
+
+
+def weekly_reports(s):
+    """Besides ingest's own, which looks only once a minute."""
+    reports = Reports(s.trackers, s.standings, s.checks)
+    return WeeklyReports(s.channels, s.projects, s.notices, s.transactions, reports)
 
 
 def rows_of(mail):
@@ -117,10 +124,7 @@ async def test_a_test_a_weekly_report_and_a_server_that_is_down(admin, user, mai
     assert (await user.post(f"/channels/{channel['id']}/test"))["state"] == "delivered"
 
     await stores.channels.change(channel["id"], {"next_report_at": clock.now()})
-    reports = Reports(stores.trackers, stores.standings, stores.checks)
-    weekly = WeeklyReports(
-        stores.channels, stores.projects, stores.notices, stores.transactions, reports
-    )
+    weekly = weekly_reports(stores)
     await asyncio.gather(weekly.step(), weekly.step())
     assert (await user.get(f"/channels/{channel['id']}"))["next_report_at"] == channel[
         "next_report_at"
@@ -145,6 +149,24 @@ async def test_a_test_a_weekly_report_and_a_server_that_is_down(admin, user, mai
     ]
     assert rows_of(mails["1 server down"]) == ["eu-1 down: gone"]
     assert len(await user.items("/deliveries")) == 2
+
+
+async def test_a_weekly_report_that_cannot_be_made_holds_up_no_other(new_user, stores):
+    users, fields = [await new_user() for _ in "ab"], {"topics": "weekly_report"}
+    projects = [
+        await each.post("/projects", {"name": "a", "domain": "a.example"}) for each in users
+    ]
+    channels = [await each.post("/channels", fields | {"url": Mailpit().url}) for each in users]
+    damaged, rows = {"_id": ObjectId(projects[0]["id"])}, stores.mongo.database.projects
+    await rows.update_one(damaged, {"$set": {"name": 7}})
+    for channel in channels:
+        await stores.channels.change(channel["id"], {"next_report_at": clock.now()})
+
+    await weekly_reports(stores).step()
+    await rows.update_one(damaged, {"$set": {"name": "a"}})
+    assert [len(await each.items("/deliveries")) for each in users] == [0, 1]
+    postponed = await stores.channels.get(channels[0]["id"])
+    assert clock.now() < postponed.next_report_at <= clock.from_now(3600)
 
 
 async def test_a_channel_s_url_stays_secret_and_a_failed_test_says_why(user, stores, data_dir):

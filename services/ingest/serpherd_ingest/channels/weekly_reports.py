@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
+import structlog
+
 from serpherd_core.domain.channels import weekly
 from serpherd_core.domain.channels.channels import Channel
 from serpherd_core.net.channels.messages import Message
 from serpherd_core.runtime import clock
+from serpherd_core.runtime.outages import is_outage
 from serpherd_core.stores.channels import ChannelStore
 from serpherd_core.stores.notices import Notice, NoticeStore
 from serpherd_core.stores.projects import ProjectStore
@@ -15,7 +18,10 @@ from serpherd_core.stores.transactions import Session, Transactions
 from serpherd_ingest.projects.reporting import Reports
 from serpherd_ingest.projects.schemas import ReportQuery
 
+log = structlog.get_logger()
+
 MOST_PROJECTS = 50
+RETRY_SECONDS = 3600
 
 
 @dataclass
@@ -27,8 +33,19 @@ class WeeklyReports:
     _reports: Reports
 
     async def step(self) -> bool:
+        """A report that cannot be made is postponed, so that it holds up no other."""
         for channel in (due := await self._channels.reports_due(clock.now())):
-            await self._transactions.run(partial(self._send, channel, await self.message(channel)))
+            try:
+                message = await self.message(channel)
+                await self._transactions.run(partial(self._send, channel, message))
+            except Exception as error:
+                if is_outage(error):
+                    raise
+                log.exception("a weekly report could not be made", channel_id=channel.id)
+                later = {"next_report_at": clock.from_now(RETRY_SECONDS)}
+                await self._channels.change(
+                    channel.id, later, next_report_at=channel.next_report_at
+                )
         return bool(due)
 
     async def message(self, channel: Channel) -> Message:
