@@ -46,11 +46,14 @@ def create_app(settings: Settings) -> FastAPI:
     retention = Retention(
         settings, s.events, s.finished, s.deliveries, s.notices, s.usage, s.answers
     )
+    due = DueTrackers(settings, s.events, s.pools, s.trackers, s.standings, s.parked)
+    settler = Settler(s.events, s.pools, s.batches, s.notices, s.answers, recorder)
+    look_seconds = min(1, settings.sweep_seconds / 10)
     loops = [
         Loop(Sweep(s.events, s.pools, s.bus).step, settings.sweep_seconds),
         Loop(retention.step, settings.sweep_seconds),
-        Loop(DueTrackers(settings, s.events, s.pools, s.trackers, s.standings, s.parked).step, 1),
-        Loop(Settler(s.events, s.pools, s.batches, s.notices, s.answers, recorder).step, 1),
+        Loop(due.step, look_seconds),
+        Loop(settler.step, look_seconds),
         Loop(DeletedUsers(s.events, s.pools, s.trackers, s.projects, s.channels, s.users).step, 3),
         Loop(alerter.send_digests, 2),
         Loop(ServerAlerts(s.transactions, s.channels, s.notices, s.servers, s.users).step, 5),

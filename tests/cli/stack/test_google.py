@@ -18,11 +18,12 @@ from tests.worker.rig import PASSWORD, PROXY, real_proxy, site
 
 pytestmark = pytest.mark.system
 
+# A few of them. tests/worker/test_browser.py takes each through the browser.
 REAL = [
     name
     for name, known in corpus.PAGES.items()
     if name.startswith("google/") and known.get("status", 1) == 1
-]
+][::5]
 
 
 async def google(request):
