@@ -26,6 +26,7 @@ async def run(new_user):
     return invoke
 
 
+@pytest.mark.system
 async def test_the_fleet(run):
     server = await run("servers", "add", "127.0.0.1:9", "--inactive", "--json")
     changed = await run("servers", "edit", server["id"], "--slots", 7, "--json")
@@ -104,6 +105,7 @@ async def test_trackers(run, new_worker, kind, add, status, detail):
     assert await run(kind, "list", "--json") == []
 
 
+@pytest.mark.system
 async def test_projects_imports_and_changes_to_many(run, user):
     assert "Austin, Texas" in await run("locations", "austin")
     options = "--domain", "shop.example", "--competitor", "b.example", "--location", "Austin, TX"
@@ -160,6 +162,7 @@ async def test_projects_imports_and_changes_to_many(run, user):
     assert await run("projects", "list", "--json") == []
 
 
+@pytest.mark.system
 async def test_backlinks_channels_and_deliveries(run):
     sheet = "page,target,anchor\nb.example/1,shop.example,tea\nb.example/2,shop.example,"
     done = await run("backlinks", "import", "-", "--tag", "paid", "--json", stdin=sheet)

@@ -12,6 +12,7 @@ from tests.worker.rig import site
 PAGE = google_page(desktop_result(link(1), "[red]Tea\x1b[2J"))
 
 
+@pytest.mark.system
 async def test_read_prints_a_saved_page_as_text_or_json(serpherd, tmp_path):
     (tmp_path / "page.gz").write_bytes(gzip.compress(PAGE.encode()))
     shown = await serpherd("worker", "read", "page.gz")

@@ -83,6 +83,7 @@ async def test_what_cannot_be_repeated_safely_is_not(client, relay, user):
     assert (refused.value.retry_after, len(relay.times)) == (3600, 3)
 
 
+@pytest.mark.system
 async def test_results_come_as_they_end_and_old_ones_are_not_read_again(client, relay, new_worker):
     gates = {"0": Gate(), "150": Gate()}
 

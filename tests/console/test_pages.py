@@ -3,6 +3,7 @@
 import secrets
 from collections import defaultdict
 
+import pytest
 from aiohttp import web
 from selectolax.lexbor import LexborHTMLParser
 
@@ -311,6 +312,7 @@ async def test_a_found_link_is_watched_with_one_click_and_a_file_is_previewed(
     )
 
 
+@pytest.mark.system
 async def test_a_channel_is_added_tested_and_found_in_the_log(visitor, user):
     browser = await visitor(user)
     refused = await send(browser, "channels", 422, url="https://a.example/s3cret", topics="changes")

@@ -109,6 +109,7 @@ async def test_the_options_reach_the_worker_and_a_later_page_has_later_results(a
     assert images["searchParameters"]["q"] == "b"
 
 
+@pytest.mark.system
 async def test_nothing_found_is_a_success_and_a_failure_is_not(ask, worker):
     (_, serpapi), (_, serper), (_, searxng) = empty = await ask.each("nothing")
     assert [status for status, _ in empty] == [200] * 3

@@ -191,6 +191,7 @@ async def test_a_channel_s_url_stays_secret_and_a_failed_test_says_why(user, sto
         assert (await user.http.post("/channels", json=body)).json()["detail"].startswith(words)
 
 
+@pytest.mark.system
 async def test_the_log_has_each_try_and_what_failed_is_sent_again(
     user, new_worker, receiver, stores
 ):

@@ -61,6 +61,7 @@ async def test_promtool_accepts_the_metrics_and_alerts_that_name_real_ones(get):
     assert {re.sub("_(count|bucket)$", "", name) for name in used} <= offered
 
 
+@pytest.mark.system
 async def test_logs_are_json_and_name_the_task(user, new_worker, data_dir):
     await new_worker(lambda task: asyncio.sleep(0, {"result_status": -1}))
     (task,) = await user.search("x", wait=30)

@@ -125,6 +125,7 @@ async def test_a_site_that_asks_to_slow_down_is_tried_again_and_then_is_blocked(
         assert (await look(master, blog.url, "shop.example", searched=3))[0] == "blocked"
 
 
+@pytest.mark.system
 async def test_a_crawl_delay_holds_between_tasks(master):
     asked_at = []
 

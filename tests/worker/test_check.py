@@ -88,6 +88,7 @@ FLAWS = [
 ]
 
 
+@pytest.mark.system
 async def test_each_flaw_is_named_and_a_sound_worker_passes():
     async def failures(flaw):
         async with handwritten(flaw) as url:
@@ -99,6 +100,7 @@ async def test_each_flaw_is_named_and_a_sound_worker_passes():
         assert note in failed[rule]
 
 
+@pytest.mark.system
 async def test_the_example_in_the_guide_passes(tmp_path, monkeypatch):
     example = re.search(r"```python\n(.*?)```", GUIDE.read_text(), re.DOTALL)[1]
     assert len([line for line in example.splitlines() if line]) <= 22

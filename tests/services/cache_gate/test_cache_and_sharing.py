@@ -111,6 +111,7 @@ async def test_followers_share_a_failure_rather_than_repeat_it(user, new_worker)
     assert len(worker.offered) == 10
 
 
+@pytest.mark.system
 async def test_a_leader_whose_cancellation_was_cut_short_is_not_joined_again_and_again(
     user, new_worker, stores
 ):

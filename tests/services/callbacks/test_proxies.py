@@ -132,6 +132,7 @@ async def test_a_task_gets_a_proxy_of_its_country_and_waits_only_for_those(user,
     assert (ports[:5], ports[5:7], sorted(ports[7:])) == ([1, 2, 3, 2, 3], [1, 1], [1, 2, 3])
 
 
+@pytest.mark.system
 async def test_a_rotating_gateway_is_not_rested_for_a_few_captchas(user, admin, new_worker):
     await add(admin, 1, rotating=True)
     await proxied(new_worker, lambda task, port: task["searched"] == 1, limit_process=1)
@@ -147,6 +148,7 @@ async def test_a_rotating_gateway_is_not_rested_for_a_few_captchas(user, admin, 
     [{"proxy_failed": True}, {"error": "a.example: could not connect to the proxy."}],
     ids=["this release", "the first release"],
 )
+@pytest.mark.system
 async def test_a_proxy_that_takes_no_connection_is_set_aside_at_no_cost(
     report, user, admin, new_worker
 ):

@@ -37,6 +37,7 @@ async def pulled_server(admin, **fields):
     )
 
 
+@pytest.mark.system
 async def test_700_tasks_split_five_to_two_over_a_pushed_and_a_pulled_server(
     user, admin, new_worker, url
 ):

@@ -42,6 +42,7 @@ async def test_a_retry_keeps_its_id_is_signed_anew_and_shows_on_the_task(
 
 
 @pytest.mark.parametrize(("status", "count"), [(410, 1), (302, 4)])
+@pytest.mark.system
 async def test_retries_end_and_redeliver_starts_them_again(
     status, count, user, new_worker, receiver
 ):

@@ -48,6 +48,7 @@ async def test_a_user_logs_in_makes_a_key_and_changes_their_password(admin, emai
     assert (await log_in(admin, email, "new password")).status_code == 200
 
 
+@pytest.mark.system
 async def test_failed_logins_are_throttled_alike_for_real_and_unknown_accounts(admin, email):
     await admin.post("/users", {"email": email, "password": PASSWORD})
     answers = []
@@ -61,6 +62,7 @@ async def test_failed_logins_are_throttled_alike_for_real_and_unknown_accounts(a
 
 
 @pytest.mark.parametrize("change", ["revoke", "delete", "demote"])
+@pytest.mark.system
 async def test_another_replica_soon_stops_honouring_a_key(change, admin, new_user, stores):
     user = await new_user(role=ADMIN)
     replica = Credentials(stores.users, Vault(stores.settings.secret_key))

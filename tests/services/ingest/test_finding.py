@@ -60,6 +60,7 @@ async def test_a_large_batch_is_listed_once_and_says_how_many_were_cancelled(use
     assert [each["newly_cancelled"] for each in counts] == [449, 0]
 
 
+@pytest.mark.system
 async def test_a_batchs_failed_tasks_are_retried_once_and_linked(user, new_worker):
     async def script(task):
         return {"result_status": -1} if task["keyword"] in failing else success(task)

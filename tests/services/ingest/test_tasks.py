@@ -170,6 +170,7 @@ async def test_a_task_that_waits_too_long_fails(user, receiver, stores):
     assert (call.type, call.data["error"]["code"]) == ("task.failed", "queue_timeout")
 
 
+@pytest.mark.system
 async def test_retention_purges_old_tasks_but_keeps_waiting_ones_and_usage(
     user, new_worker, stores
 ):
