@@ -94,3 +94,10 @@ class JsonRoute(APIRoute):
             return await handler(JsonRequest(request.scope, request.receive))
 
         return handle if self.body_field else handler
+
+
+class PlainRoute(APIRoute):
+    """A route that takes only the request, and is spared FastAPI's work on parameters."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint

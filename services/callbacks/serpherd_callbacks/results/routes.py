@@ -14,7 +14,7 @@ from serpherd_core.runtime.budget import ByteBudget
 from serpherd_core.runtime.dispatches import named_result_url
 from serpherd_core.runtime.settings import Settings
 from serpherd_core.runtime.vault import Vault
-from serpherd_core.web.bodies import MIB, parse_json, read_body
+from serpherd_core.web.bodies import MIB, PlainRoute, parse_json, read_body
 from serpherd_core.web.problems import invalid, not_found, retry_later
 
 RESULT_LIMIT = 2 * MIB
@@ -57,7 +57,8 @@ def result_routes(settings: Settings, vault: Vault, results: ResultRecorder) -> 
                 raise not_found("task")
         return Response(STORED, media_type="application/json")
 
-    routes, paths = APIRouter(tags=["workers"]), [kind.result_path for kind in KINDS.values()]
+    routes = APIRouter(tags=["workers"], route_class=PlainRoute)
+    paths = [kind.result_path for kind in KINDS.values()]
     named = (named_result_url(settings, kind) for kind in KINDS.values())
     for path in dict.fromkeys(paths + [urlsplit(url).path for url in named if url]):
         routes.post(path + "/{task_id}", openapi_extra=_openapi())(post_result)
