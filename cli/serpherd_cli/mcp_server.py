@@ -92,8 +92,8 @@ def server(client: Client, timeout: float) -> MCPServer:
     ) -> dict[str, Any]:
         """Read one page's links to the targets, with their anchor text and `rel`.
 
-        Only if `outcome` is `read`, and a target has no `doubt`, does an empty `found` mean that
-        there is no link.
+        An empty `found` means that there is no link only if `outcome` is `read`, and the target has
+        no `doubt` and nothing `unfollowed`.
         """
         with _told():
             return _result(client, client.check_page(page, targets, tags=["mcp"]), timeout)

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from serpherd import Client, WebhookError, splitting, verify_webhook
+from serpherd.models.rows import note_of
 from serpherd.operations.following import skip_seen
 from serpherd.plans import path
 from serpherd.retry_after import retry_after
@@ -70,3 +71,17 @@ def test_only_a_webhook_with_the_right_signature_is_given():
     for forged in (body + b" ", headers, secret), (body, {}, secret), (body, headers, new_secret()):
         with pytest.raises(WebhookError):
             verify_webhook(*forged)
+
+
+@pytest.mark.parametrize(
+    ("links", "cause"),
+    [
+        ({}, None),
+        ({"doubt": "the page is too large"}, "the page is too large"),
+        ({"unfollowed": [{"link": "/go", "reason": "HTTP 403"}]}, "HTTP 403"),
+        ({"unfollowed": [{"reason": "HTTP 403"}], "found": [{"link": "/"}]}, None),
+    ],
+)
+def test_a_page_with_no_link_found_says_if_one_may_have_been_missed(links, cause):
+    note = note_of({"outcome": "read", "backlinks": [{"target": "a.example", **links}]})
+    assert note == (cause and f"A link to a.example may have been missed: {cause}.")

@@ -109,6 +109,11 @@ def result_tables(data: Mapping[str, Any] | None) -> list[Table]:
         if name == "anchor_text":
             matches = ([m.get("text") or m.get("key"), m["link"], m.get("page")] for m in rows)
             tables.append(table(("Text", "Link", "On page"), matches))
+        elif name == "backlinks":
+            links = (
+                [m["title"], m["link"], m.get("rel") or None, m.get("target_status")] for m in rows
+            )
+            tables.append(table(("Text", "Link", "Rel", "Target"), links))
         else:
             heading = "Title" if name == "organic" else SECTIONS[name]
             tables.append(table(("#", heading, "Link"), map(_result_row, rows)))

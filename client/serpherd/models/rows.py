@@ -35,9 +35,13 @@ def sections(data: Mapping[str, Any]) -> dict[str, list[Row]]:
 
 
 def note_of(data: Mapping[str, Any]) -> str | None:
-    """What a crawl did not see, or why a backlink's page was not read."""
+    """What a crawl did not see, or why a backlink's page was not read or may have another link."""
     if data.get("outcome") in ("gone", "blocked", "unreachable"):
         return f"The page is {data['outcome']}: {data.get('reason') or 'no cause was given'}."
+    for target in rows_of(data.get("backlinks")):
+        unfollowed = (each.get("reason") for each in rows_of(target.get("unfollowed")))
+        if not target.get("found") and (cause := target.get("doubt") or next(unfollowed, None)):
+            return f"A link to {target.get('target')} may have been missed: {cause}."
     return crawl_gaps(data)
 
 
