@@ -60,6 +60,7 @@ async def test_each_status_is_reached_from_live_and_back_with_one_alert_each_way
         link["id"]
     ]
     assert await user.items("/backlinks", link_status="live") == []
+    await receiver.got(1)  # before the next, since webhooks arrive in any order
     await check_again(user, path)  # no news
 
     web_.pages["/post"] = article(web_.link)
