@@ -18,8 +18,9 @@ T = TypeVar("T")
 
 # MongoDB is shutting down, starting, choosing a new primary, or short of disk (14031). Just after a
 # start it has lost its cursors (43), and has not loaded the keys that sign its clock (211).
+# Or another replica has ended a transaction that stalled (11601).
 MONGO_IN_TRANSITION = frozenset(
-    {6, 7, 43, 50, 89, 91, 133, 134, 175, 189, 202, 211, 262, 9001, 11600, 11602, 14031}
+    {6, 7, 43, 50, 89, 91, 133, 134, 175, 189, 202, 211, 262, 9001, 11600, 11601, 11602, 14031}
 )
 
 
