@@ -44,8 +44,10 @@ def _result(client: Client, submitted: Submitted, timeout: float) -> dict[str, A
         why = waiting.message if waiting else "A worker is still at it."
         detail = f"There is no result after {timeout:g} seconds. {why}"
         raise ToolError(f"{detail} The task goes on: ask the same again soon.") from None
+    if task.error:
+        raise ToolError(for_users(task.error.message, task.error.code))
     if task.state != "completed":
-        raise ToolError(for_users(task.error) if task.error else "The task was cancelled.")
+        raise ToolError("The task was cancelled.")
     about = task.model_dump(mode="json", include={"task_id", "scraped_at", "cached"})
     return (task.search_data or {}) | about
 

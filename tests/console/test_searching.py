@@ -7,6 +7,8 @@ import pytest
 from aiohttp import web as server
 from playwright.async_api import expect
 
+from serpherd_core.stores.users import ADMIN
+from tests.kit.waiting import until
 from tests.kit.worker import success
 
 
@@ -82,6 +84,27 @@ async def test_a_user_reads_what_was_not_applied_and_what_to_do_and_retries_at_o
     )
     after = words(await web.get(batch))
     assert "Retried ." in after and "Retry the failed" not in after
+
+
+@pytest.mark.parametrize("is_admin", [False, True])
+async def test_a_failed_check_quotes_a_workers_flags_only_to_an_admin(
+    new_user, visitor, new_worker, is_admin
+):
+    advice = "Start it with --searxng URL."
+    account = await (new_user(role=ADMIN) if is_admin else new_user())
+    await new_worker(refuse=lambda _: server.json_response({"detail": advice}, status=422))
+    [keyword] = (await account.post("/keywords", {"keywords": ["odd"]}))["items"]
+    path = f"keywords/{keyword['id']}"
+
+    async def checks():
+        return await account.items(f"/{path}/history")
+
+    [check] = await until(checks)
+    assert (check["error"], check["error_code"]) == (advice, "unsupported")
+    web = await visitor(account)
+    for page in ("keywords", path):
+        shown = (await web.get(page)).text
+        assert (advice in shown, "ask an admin" in shown) == (is_admin, not is_admin), page
 
 
 async def test_a_form_sent_after_the_login_has_ended_comes_back_as_typed(admin, visitor, login):

@@ -39,6 +39,7 @@ class RankCheck(Model):
     location: str | None = None
     features: dict[str, bool] | None = None
     error: str | None = None
+    error_code: str | None = None
     imported: bool = False
     search: str | None = None
     changed_since: Literal["place", "search"] | None = None

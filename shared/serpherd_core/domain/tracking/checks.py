@@ -97,6 +97,7 @@ class RankChecked(Checked, frozen=True):
     place: str | None = None  # its name, or its coordinates
     error: str | None = None
     imported: ImportedRank | None = None
+    error_code: str | None = None  # the task's, if that failed
 
 
 class AnchorsChecked(Checked, frozen=True):
@@ -157,6 +158,7 @@ def check_of(task: Task) -> Check | None:
             features=_features(data) if answered else None,
             place=place_name(query.location, fields_of(query)["geo_location"]),
             error=None if answered else task.failure.message if task.failure else NO_LINKS,
+            error_code=task.failure.code if task.failure else None,
         )
 
     posted = listed(data, "anchor_text")

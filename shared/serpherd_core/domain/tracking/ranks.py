@@ -67,6 +67,7 @@ class TargetRank(Struct, frozen=True):
     place: str | None = None
     error: str | None = None
     imported: bool = False
+    error_code: str | None = None
 
 
 def rank_of(check: RankChecked, site: Site | None) -> TargetRank:
@@ -78,7 +79,7 @@ def rank_of(check: RankChecked, site: Site | None) -> TargetRank:
         rank = TargetRank(*about, False, given.position, given.link, given.depth)
         return replace(rank, place=place, imported=True)
     if check.results is None:
-        return TargetRank(*about, True, place=place, error=check.error)
+        return TargetRank(*about, True, place=place, error=check.error, error_code=check.error_code)
     hit = site.best(check.results, check.snippet) if site else None
     is_hidden = bool(site) and has_hidden_place(check.results)
     if not hit and (is_hidden or check.inconclusive):
@@ -129,6 +130,7 @@ def history_row(rank: TargetRank, keyword: Keyword, engine: str, device: str) ->
         location=rank.place,
         features=rank.features,
         error=rank.error,
+        error_code=rank.error_code,
         imported=rank.imported,
         search=rank.search,
         changed_since=changed,
