@@ -19,6 +19,7 @@ from tests.kit.waiting import until
 
 KEY = "0123456789abcdef" * 2
 API_KEY = f"sk_{KEY}"
+TRACKING = "^/(keywords|anchors|backlinks)"
 
 
 @asynccontextmanager
@@ -46,6 +47,7 @@ async def service(name, stores):
 
 
 async def fuzz(api, folder, parameters, *options):
+    folder.mkdir()
     fixed = "".join(f'"{name}" = "{value}"\n' for name, value in parameters.items())
     # With no worker, a search in another service's format ends in its time-out.
     waits = 'include-path-regex = "^/(serpapi|serper|searxng)/"\n'
@@ -71,9 +73,16 @@ async def test_generated_requests_give_no_5xx(fresh_stores, tmp_path):
         # The admin's own user and key are spared, or every later request would be a 401.
         fixed = {"wait": 0, "user_id": other["id"], "key_id": 9}
         fixed |= dict.fromkeys(("key", "api_key", "X-API-KEY"), API_KEY)
-        await fuzz(api, tmp_path, fixed, "--max-examples=8")
+        halves = (f"--{side}-path-regex={TRACKING}" for side in ("include", "exclude"))
+        await asyncio.gather(  # one for each core
+            *(
+                fuzz(api, tmp_path / str(n), fixed, "--max-examples=8", half)
+                for n, half in enumerate(halves)
+            )
+        )
         (task,) = await api.search("x")
 
     token = Vault(KEY).token("result", task["task_id"], "lease")
     async with service("callbacks", fresh_stores) as api:
-        await fuzz(api, tmp_path, {"task_id": task["task_id"], "token": token}, "--max-examples=25")
+        fixed = {"task_id": task["task_id"], "token": token}
+        await fuzz(api, tmp_path / "callbacks", fixed, "--max-examples=25")
