@@ -98,6 +98,7 @@ async def run(folder: Path, plan: ChaosPlan, say: Callable[[str], None]) -> Repo
         planned = faults.plan(Random(f"{seed}/faults"), count, disk_seconds)
         await injector.inflict(planned, folder, disk_seconds, bystander.corrupt)
         healed = time.monotonic()
+        scrapes.has_captchas = False  # or the learnt pace would draw the rest out for minutes
         with suppress(TimeoutError):
             await asyncio.wait_for(load, ANSWER_SECONDS + tasks / 100)
         of_bystander = [each async for each in bystander.end(folder)]

@@ -39,6 +39,7 @@ class Scrapes:
     leases: Counter[str] = field(default_factory=Counter)
     fates: Counter[str] = field(default_factory=Counter)
     statuses: Counter[int] = field(default_factory=Counter)
+    has_captchas: bool = True
 
 
 class Worker(ScriptedWorker):
@@ -58,6 +59,8 @@ class Worker(ScriptedWorker):
         lease, deadline = task["lease_id"], datetime.fromisoformat(task["deadline"]).timestamp()
         rng = Random(f"{self._seed}/{subject(task)}/{task['searched']}")
         (fate,) = rng.choices(list(FATES), list(FATES.values()))
+        if fate == "captcha" and not self._scrapes.has_captchas:
+            fate = "quick"
         self._scrapes.fates[fate] += 1
         self._scrapes.leases[lease] += 1
 

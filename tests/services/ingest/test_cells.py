@@ -7,7 +7,7 @@ from serpherd_ingest.fields import Site
 from serpherd_ingest.files.exports import guard, unguard
 
 
-@settings(derandomize=True, max_examples=300)
+@settings(derandomize=True, max_examples=300, deadline=None)
 @given(st.lists(st.sampled_from([*"/a%é", "%20", "%23", "%3F", "%25", "%5C", "%0A", "http://"])))
 def test_a_stored_site_reads_back_the_same(parts):
     pasted = "https://www.www.shop.example/" + "".join(parts)

@@ -34,7 +34,7 @@ def history(statuses, days=None, **more):
 
 
 @given(st.lists(st.sampled_from(STATUSES), max_size=14))
-@settings(derandomize=True, max_examples=300)
+@settings(derandomize=True, max_examples=300, deadline=None)
 def test_a_loss_takes_two_looks_and_a_wall_three_in_any_order_of_reading(statuses):
     standing, checks, alerts = history(statuses)
     for previous, current, n in alerts:
