@@ -11,6 +11,7 @@ import aiohttp
 import structlog
 from yarl import URL
 
+from serpherd_core.net.timeouts import cleanup_timeout
 from serpherd_worker.egress import NETWORK_ERRORS, Egress
 from serpherd_worker.protocol import AnyTask, Result, Status, TaskError, result_body
 from serpherd_worker.proxy_check import is_unusable
@@ -99,7 +100,7 @@ async def _post(master: aiohttp.ClientSession, task: AnyTask, body: bytes) -> in
     while True:
         try:
             async with (
-                asyncio.timeout(30),
+                cleanup_timeout(30),
                 master.post(url, data=body, headers=headers, allow_redirects=False) as reply,
             ):
                 await reply.read()

@@ -16,6 +16,7 @@ from serpherd_cli.stack.folder import DataFolder
 from serpherd_cli.stack.info import StackError
 from serpherd_cli.stack.orphans import signal_group
 from serpherd_cli.stack.ports import LOOPBACK
+from serpherd_core.net.timeouts import cleanup_timeout
 
 START_SECONDS = 180
 START_TRIES = 3
@@ -183,5 +184,5 @@ def _is_stopped(pid: int) -> bool:
 
 async def _wait(process: asyncio.subprocess.Process, seconds: float) -> None:
     with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
+        async with cleanup_timeout(seconds):
             await process.wait()

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import structlog
 
+from serpherd_core.net.timeouts import cleanup_timeout
 from serpherd_core.runtime import clock, progress
 from serpherd_core.runtime.outages import describe, is_outage
 
@@ -44,7 +45,7 @@ class Jobs:
 
     async def __aexit__(self, *_: object) -> None:
         with suppress(TimeoutError):
-            async with asyncio.timeout(SHUTDOWN_SECONDS):
+            async with cleanup_timeout(SHUTDOWN_SECONDS):
                 while self._tasks:
                     await asyncio.wait(self._tasks)
         for task in self._tasks:

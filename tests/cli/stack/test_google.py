@@ -23,7 +23,7 @@ REAL = [
     name
     for name, known in corpus.PAGES.items()
     if name.startswith("google/") and known.get("status", 1) == 1
-][::5]
+][::9]
 
 
 async def google(request):

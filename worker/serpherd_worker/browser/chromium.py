@@ -10,6 +10,7 @@ import psutil
 import structlog
 from patchright.async_api import Browser, Error, async_playwright
 
+from serpherd_core.net.timeouts import cleanup_timeout
 from serpherd_worker.browser.display import virtual_display
 from serpherd_worker.browser.programs import Programs
 from serpherd_worker.protocol import TaskError
@@ -100,7 +101,7 @@ class Chromium:
     async def tidy(self, closing: Awaitable[object]) -> None:
         """Waits for a page or a context to close. A browser that cannot do that is killed."""
         try:
-            async with asyncio.timeout(ANSWER_SECONDS):
+            async with cleanup_timeout(ANSWER_SECONDS):
                 with suppress(Error):
                     await closing
         except Exception:  # silence, or the driver's own death
